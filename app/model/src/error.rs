@@ -1,0 +1,34 @@
+/// Why a use case did not happen. Each message is written for the person who asked.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum Error {
+    #[error("{0}")]
+    Invalid(String),
+    #[error("{0}")]
+    NotFound(String),
+    /// The request is well formed, but the thing is in a state that does not allow it.
+    #[error("{0}")]
+    Conflict(String),
+    #[error("Sign in, or send a valid token as \"Authorization: Bearer TOKEN\".")]
+    Unauthenticated,
+    #[error("Runboard has more writes waiting than it can hold. Try again in a second.")]
+    Busy,
+    /// The database failed. Nothing was stored, and asking again may work.
+    #[error("The database failed: {0}")]
+    Storage(String),
+}
+
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+impl Error {
+    pub fn invalid(message: impl Into<String>) -> Self {
+        Self::Invalid(message.into())
+    }
+
+    pub fn no_run(id: crate::RunId) -> Self {
+        Self::NotFound(format!("There is no run {id}."))
+    }
+
+    pub fn no_job(name: &str) -> Self {
+        Self::NotFound(format!("There is no job named \"{}\".", crate::text::shorten(name, 80)))
+    }
+}

@@ -1,0 +1,28 @@
+//! What Runboard knows about jobs and runs. Nothing here does I/O or reads a clock.
+
+#[macro_use]
+mod words;
+
+pub mod action;
+pub mod agent;
+pub mod areas;
+pub mod definition;
+pub mod error;
+pub mod execution;
+pub mod history;
+pub mod ids;
+pub mod job;
+pub mod log;
+pub mod report;
+pub mod run;
+pub mod snapshot;
+pub mod state;
+pub mod step;
+pub mod summary;
+pub mod text;
+pub mod time;
+
+pub use error::{Error, Result};
+pub use ids::{JobId, RunId};
+pub use state::{Outcome, State, Status};
+pub use time::Timestamp;

@@ -1,0 +1,173 @@
+use crate::execution::{Execution, earliest};
+use crate::report::RunUpdate;
+use crate::{JobId, Outcome, RunId, State, Timestamp};
+
+words! {
+    /// What made a run.
+    Trigger as "trigger" {
+        Manual = "manual",
+        Scheduled = "scheduled",
+        Api = "api",
+        External = "external",
+    }
+}
+
+/// Lists, counts and a job's status cover `Main` runs unless others are asked for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum RunKind {
+    Main,
+    Child,
+}
+
+/// The parts of a run that Runboard filled in for want of a report. A report replaces them.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Presumed {
+    pub scheduled_at: bool,
+    pub started_at: bool,
+    pub finished_at: bool,
+    pub ending: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Run {
+    pub id: RunId,
+    pub job_id: JobId,
+    pub trigger: Trigger,
+    /// Who triggered it.
+    pub actor: Option<String>,
+    /// The reporter's id for a watched run; `None` for Runboard's own.
+    pub external_id: Option<String>,
+    pub parent_id: Option<RunId>,
+    pub restart_of: Option<RunId>,
+    /// The schedule's slot that this run fills. A slot has at most one run.
+    pub slot: Option<Timestamp>,
+    pub scheduled_at: Timestamp,
+    pub execution: Execution,
+    pub presumed: Presumed,
+    /// The version of the definition, fixed when an agent takes the run.
+    pub job_version: Option<i64>,
+    /// How many times an agent has taken the run. Only the latest taker may end it.
+    pub attempt: i64,
+    pub agent: Option<String>,
+    /// When the run counts as lost unless its agent or reporter is heard from.
+    pub lease_until: Option<Timestamp>,
+    pub cancelled_by: Option<String>,
+    pub parked_by: Option<String>,
+    /// Made up by `runboard demo`; it never executed.
+    pub generated: bool,
+}
+
+impl Run {
+    /// A run that waits for `scheduled_at`, or for an agent if that time has come.
+    pub fn waiting(id: RunId, job_id: JobId, trigger: Trigger, scheduled_at: Timestamp, now: Timestamp) -> Self {
+        Self {
+            id,
+            job_id,
+            trigger,
+            actor: None,
+            external_id: None,
+            parent_id: None,
+            restart_of: None,
+            slot: None,
+            scheduled_at,
+            execution: Execution { state: waiting_state(scheduled_at, now), ..Execution::default() },
+            presumed: Presumed::default(),
+            job_version: None,
+            attempt: 0,
+            agent: None,
+            lease_until: None,
+            cancelled_by: None,
+            parked_by: None,
+            generated: false,
+        }
+    }
+
+    /// A watched run of which nothing is known yet: the starting point for its first report.
+    pub fn unreported(id: RunId, job_id: JobId, external_id: String, now: Timestamp) -> Self {
+        Self {
+            external_id: Some(external_id),
+            execution: Execution::default(),
+            presumed: Presumed { scheduled_at: true, ..Presumed::default() },
+            ..Self::waiting(id, job_id, Trigger::External, now, now)
+        }
+    }
+
+    pub fn state(&self) -> State {
+        self.execution.state
+    }
+
+    pub fn kind(&self) -> RunKind {
+        if self.parent_id.is_some() { RunKind::Child } else { RunKind::Main }
+    }
+
+    pub fn is_watched(&self) -> bool {
+        self.external_id.is_some()
+    }
+
+    pub fn wait_ms(&self) -> Option<i64> {
+        Some(self.execution.started_at?.since(self.scheduled_at))
+    }
+
+    pub fn is_held_by(&self, attempt: i64) -> bool {
+        self.state() == State::Running && self.attempt == attempt
+    }
+
+    /// Folds a report into the run. `now` only stands in for times that no report has given.
+    pub fn merge(&mut self, update: &RunUpdate, now: Timestamp) {
+        let stand_in = self.forget_presumed();
+        self.execution.merge(&update.execution);
+        self.agent = self.agent.take().max(update.agent.clone());
+        self.parent_id = self.parent_id.max(update.parent_id);
+
+        let execution = &mut self.execution;
+        if execution.state.has_ended() && execution.finished_at.is_none() {
+            execution.finished_at = stand_in.finished_at.or(Some(now));
+            self.presumed.finished_at = true;
+        }
+        if execution.started_at.is_none() {
+            let heard_running = (update.execution.state == State::Running).then_some(now);
+            execution.started_at = stand_in.started_at.or(heard_running);
+            self.presumed.started_at = execution.started_at.is_some();
+        }
+        if let Some(reported) = update.scheduled_at {
+            self.scheduled_at = if self.presumed.scheduled_at { reported } else { self.scheduled_at.min(reported) };
+            self.presumed.scheduled_at = false;
+        } else if self.presumed.scheduled_at {
+            let known = earliest([execution.started_at, execution.finished_at]);
+            self.scheduled_at = known.map_or(self.scheduled_at, |known| known.min(self.scheduled_at));
+        }
+        if execution.state.has_ended() {
+            self.lease_until = None;
+        } else if let Some(lease_ms) = update.lease_ms {
+            self.lease_until = Some(now + lease_ms);
+        }
+    }
+
+    /// Takes the presumed values out of the run, and returns them.
+    fn forget_presumed(&mut self) -> Execution {
+        let Presumed { scheduled_at, started_at, finished_at, ending } = self.presumed;
+        self.presumed = Presumed { scheduled_at, ..Presumed::default() };
+        if ending {
+            self.execution.state = State::Running;
+            self.execution.finished_at = None;
+            self.execution.error = None;
+        }
+        Execution {
+            started_at: self.execution.started_at.take_if(|_| started_at),
+            finished_at: self.execution.finished_at.take_if(|_| finished_at),
+            ..Execution::default()
+        }
+    }
+
+    /// Ends a run whose agent or reporter has vanished. A watched run's reporter may still correct this.
+    pub fn lose(&mut self, now: Timestamp, why: String) {
+        let outcome = if self.cancelled_by.is_some() { Outcome::Cancelled } else { Outcome::AgentKilled };
+        self.execution.end(outcome, now, Some(why));
+        self.presumed.ending = self.is_watched();
+        self.lease_until = None;
+    }
+}
+
+pub(crate) fn waiting_state(scheduled_at: Timestamp, now: Timestamp) -> State {
+    if scheduled_at > now { State::Scheduled } else { State::Queued }
+}

@@ -1,0 +1,65 @@
+//! How states look: always a colour, an icon and a word.
+
+use leptos::prelude::*;
+use model::job::JobStatus;
+use model::run::Run;
+use model::{Outcome, State};
+
+use crate::icon::Icon;
+
+#[derive(Clone, Copy)]
+pub struct Look {
+    /// A CSS class.
+    pub tone: &'static str,
+    pub icon: Icon,
+    pub label: &'static str,
+}
+
+impl Look {
+    pub fn of(state: State) -> Self {
+        let (tone, icon, label) = match state {
+            State::Scheduled => ("idle", Icon::Scheduled, "Scheduled"),
+            State::Queued => ("idle", Icon::Queued, "Queued"),
+            State::Parked => ("idle", Icon::Pause, "Parked"),
+            State::Running => ("busy", Icon::Busy, "In progress"),
+            State::Ended(outcome) => match outcome {
+                Outcome::Success => ("good", Icon::Success, "Success"),
+                Outcome::NoData => ("warn", Icon::Empty, "No data"),
+                Outcome::WithErrors => ("warn", Icon::Warning, "With errors"),
+                Outcome::Cancelled => ("muted", Icon::Cancel, "Cancelled"),
+                Outcome::Missed => ("bad", Icon::Failure, "Missed"),
+                Outcome::Error => ("bad", Icon::Failure, "Failed: Error"),
+                Outcome::Connector => ("bad", Icon::Failure, "Failed: Connector"),
+                Outcome::Input => ("bad", Icon::Failure, "Failed: Input"),
+                Outcome::Output => ("bad", Icon::Failure, "Failed: Output"),
+                Outcome::Timeout => ("bad", Icon::Failure, "Failed: Timeout"),
+                Outcome::AgentKilled => ("bad", Icon::Failure, "Failed: Agent killed"),
+                Outcome::Agent => ("bad", Icon::Failure, "Failed: Agent"),
+                Outcome::Runtime => ("bad", Icon::Failure, "Failed: Runtime"),
+            },
+        };
+        Self { tone, icon, label }
+    }
+
+    pub fn of_run(run: &Run) -> Self {
+        let look = Self::of(run.state());
+        if run.state() == State::Running && run.cancelled_by.is_some() {
+            Self { label: "Cancelling", ..look }
+        } else {
+            look
+        }
+    }
+
+    pub fn of_job(status: JobStatus) -> Self {
+        let (tone, icon, label) = match status {
+            JobStatus::Failed => ("bad", Icon::Failure, "Failed"),
+            JobStatus::Warnings => ("warn", Icon::Warning, "Warnings"),
+            JobStatus::Running => ("good", Icon::Success, "Running"),
+        };
+        Self { tone, icon, label }
+    }
+
+    pub fn badge(self) -> impl IntoView {
+        view! { <span class=format!("badge {}", self.tone)>{self.icon.view()}{self.label}</span> }
+    }
+}

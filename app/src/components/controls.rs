@@ -1,0 +1,50 @@
+//! Links and forms that look like controls.
+
+use leptos::prelude::*;
+
+use crate::icon::Icon;
+use crate::links::Link;
+
+/// One of several links, of which one is the current choice.
+pub fn choice(link: Link, current: bool, class: &'static str, content: impl IntoView + 'static) -> AnyView {
+    view! { <a class=class href=link.to_string() aria-current=current.then_some("true")>{content}</a> }.into_any()
+}
+
+pub fn menu(id: &'static str, label: impl IntoView + 'static, content: impl IntoView + 'static) -> AnyView {
+    view! {
+        <details class="menu" id=id>
+            <summary class="button">{label}{Icon::Down.view()}</summary>
+            <div class="menu-body">{content}</div>
+        </details>
+    }
+    .into_any()
+}
+
+pub fn checkbox(name: &'static str, value: &'static str, checked: bool, content: impl IntoView + 'static) -> AnyView {
+    view! {
+        <label class="menu-item" id=format!("{name}-{value}")><input type="checkbox" name=name value=value checked=checked />{content}</label>
+    }
+    .into_any()
+}
+
+pub fn search_field(name: &'static str, label: &'static str, value: Option<&str>) -> AnyView {
+    let value = value.map(str::to_owned);
+    view! {
+        <label class="field">{Icon::Search.view()}<input type="search" name=name value=value placeholder=label aria-label=label autocomplete="off" /></label>
+    }
+    .into_any()
+}
+
+/// With JavaScript, a filter form applies itself as it changes and this button is hidden.
+pub fn apply_button() -> AnyView {
+    view! { <button class="button without-script">"Apply"</button> }.into_any()
+}
+
+/// A button that posts to `action`, and then comes back to `here`.
+pub fn post_button(action: String, here: &Link, button: impl IntoView + 'static) -> AnyView {
+    view! { <form method="post" action=action><input type="hidden" name="back" value=here.to_string() />{button}</form> }.into_any()
+}
+
+pub fn banner(tone: &'static str, icon: Icon, content: impl IntoView + 'static) -> AnyView {
+    view! { <div class=format!("banner {tone}")>{icon.view()}<div>{content}</div></div> }.into_any()
+}

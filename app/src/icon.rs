@@ -1,0 +1,65 @@
+//! Icons from Lucide. Each page holds them once, and refers to them by number.
+
+use leptos::prelude::*;
+
+macro_rules! icons {
+    ($($name:ident = $lucide:ident),+ $(,)?) => {
+        #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+        pub enum Icon { $($name),+ }
+
+        #[cfg(feature = "ssr")]
+        pub(crate) static SPRITE: std::sync::LazyLock<String> = std::sync::LazyLock::new(|| {
+            let symbol = |(number, data)| format!(r#"<symbol id="i{number}" viewBox="0 0 24 24">{data}</symbol>"#);
+            [$(icondata_lu::$lucide.data),+].into_iter().enumerate().map(symbol).collect()
+        });
+    };
+}
+
+icons! {
+    Array = LuBrackets,
+    Ascending = LuArrowUp,
+    Busy = LuLoader,
+    Calendar = LuCalendar,
+    Cancel = LuBan,
+    Close = LuX,
+    Cloud = LuCloud,
+    Constant = LuToggleLeft,
+    Database = LuDatabase,
+    Descending = LuArrowDown,
+    Down = LuChevronDown,
+    Download = LuDownload,
+    Empty = LuCircleDashed,
+    Eye = LuEye,
+    Failure = LuCircleX,
+    File = LuFileText,
+    Info = LuInfo,
+    Input = LuLogIn,
+    Left = LuChevronLeft,
+    Logo = LuActivity,
+    Number = LuHash,
+    Object = LuBraces,
+    Panel = LuPanelRight,
+    Pause = LuPause,
+    Play = LuPlay,
+    Queued = LuHourglass,
+    Restart = LuRotateCw,
+    Right = LuChevronRight,
+    Scheduled = LuClock,
+    Search = LuSearch,
+    SignOut = LuLogOut,
+    Skipped = LuCircleMinus,
+    Snowflake = LuSnowflake,
+    Step = LuBox,
+    Stream = LuRadio,
+    Success = LuCircleCheck,
+    Table = LuTable,
+    Text = LuType,
+    Warning = LuTriangleAlert,
+    Web = LuGlobe,
+}
+
+impl Icon {
+    pub fn view(self) -> impl IntoView {
+        view! { <svg class="icon" aria-hidden="true"><use_ href=format!("#i{}", self as u8) /></svg> }
+    }
+}

@@ -1,0 +1,17 @@
+//! Runboard's pages. They are rendered on the server, and work as plain links and forms. Only the islands, which
+//! hold state of their own, are compiled to WASM.
+
+pub mod icon;
+pub mod islands;
+
+#[cfg(feature = "ssr")]
+mod components;
+#[cfg(feature = "ssr")]
+pub mod links;
+#[cfg(feature = "ssr")]
+pub mod pages;
+#[cfg(feature = "ssr")]
+mod viewer;
+
+#[cfg(feature = "ssr")]
+pub use viewer::{Notice, Site, Viewer};

@@ -1,0 +1,124 @@
+//! The Jobs page's address: its filters and its order.
+
+use std::cmp::Reverse;
+
+use model::definition::Endpoint;
+use model::history::GraphSpan;
+use model::job::{Job, JobStatus};
+use model::{Error, Result, Timestamp};
+
+use crate::links::{JOBS, Link};
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Column {
+    Job,
+    Status,
+    Backlog,
+    Events,
+    Recent,
+    Next,
+    Created,
+    Cluster,
+    Source,
+    Target,
+}
+
+impl Column {
+    pub const ALL: [Self; 10] = [
+        Self::Job,
+        Self::Status,
+        Self::Backlog,
+        Self::Events,
+        Self::Recent,
+        Self::Next,
+        Self::Created,
+        Self::Cluster,
+        Self::Source,
+        Self::Target,
+    ];
+
+    /// In the address, and as a CSS class.
+    pub fn key(self) -> &'static str {
+        ["job", "status", "backlog", "events", "recent", "next", "created", "cluster", "source", "target"]
+            [self as usize]
+    }
+
+    pub fn label(self) -> &'static str {
+        [
+            "Job",
+            "Status",
+            "Backlog",
+            "Events over time",
+            "Recent runs",
+            "Next run",
+            "Created",
+            "Cluster",
+            "Source",
+            "Target",
+        ][self as usize]
+    }
+}
+
+pub(super) struct JobsQuery {
+    pub link: Link,
+    pub statuses: Vec<JobStatus>,
+    pub graphs: GraphSpan,
+    pub sort: Column,
+    pub reversed: bool,
+    pub page: usize,
+}
+
+impl JobsQuery {
+    pub fn parse(query: &str) -> Result<Self> {
+        let link = Link::parse(JOBS, query);
+        let sort = link
+            .get("sort")
+            .map_or(Some(Column::Status), |key| Column::ALL.into_iter().find(|column| column.key() == key));
+        Ok(Self {
+            statuses: link.list("status")?,
+            graphs: link.parsed("graphs")?.unwrap_or(GraphSpan::SinceStart),
+            sort: sort.ok_or_else(|| Error::invalid("sort: there is no such column"))?,
+            reversed: link.get("order") == Some("reverse"),
+            page: link.parsed("page")?.unwrap_or(1),
+            link,
+        })
+    }
+
+    /// Each column's natural order puts first what most needs a look. Names break ties.
+    pub fn narrow_and_sort(&self, jobs: &mut Vec<Job>, now: Timestamp) {
+        let search = self.link.get("q").unwrap_or_default().to_lowercase();
+        jobs.retain(|job| {
+            (self.statuses.is_empty() || self.statuses.contains(&job.summary.status()))
+                && search.split_whitespace().all(|word| job.name.to_lowercase().contains(word))
+        });
+        jobs.sort_by_cached_key(|job| job.name.to_lowercase());
+        let backlog = |job: &Job| Reverse(job.summary.backlog_ms(now) / super::row::UP_TO_DATE_MS);
+        let by_name =
+            |endpoint: Option<&Endpoint>| (endpoint.is_none(), endpoint.map(|endpoint| endpoint.name.to_lowercase()));
+        match self.sort {
+            Column::Job => {}
+            Column::Status => jobs.sort_by_key(|job| (job.summary.status(), backlog(job) == Reverse(0))),
+            Column::Backlog => jobs.sort_by_key(backlog),
+            Column::Events => {
+                jobs.sort_by_key(|job| Reverse(job.summary.activity.recent.last().map(|run| run.scheduled_at)))
+            }
+            Column::Recent => jobs.sort_by_key(|job| {
+                Reverse(
+                    job.summary.activity.recent.iter().filter(|run| run.health() == Some(JobStatus::Failed)).count(),
+                )
+            }),
+            Column::Next => jobs.sort_by_key(|job| job.summary.waiting.scheduled.unwrap_or(Timestamp::MAX)),
+            Column::Created => jobs.sort_by_key(|job| Reverse(job.created_at)),
+            Column::Cluster => jobs.sort_by_cached_key(|job| job.place().map(str::to_lowercase)),
+            Column::Source => {
+                jobs.sort_by_cached_key(|job| by_name(job.own.as_ref().and_then(|own| own.reads.as_ref())))
+            }
+            Column::Target => {
+                jobs.sort_by_cached_key(|job| by_name(job.own.as_ref().and_then(|own| own.writes.as_ref())))
+            }
+        }
+        if self.reversed {
+            jobs.reverse();
+        }
+    }
+}

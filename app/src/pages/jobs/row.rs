@@ -1,0 +1,113 @@
+//! A job's row.
+
+use leptos::prelude::*;
+use model::definition::Endpoint;
+use model::history::Graph;
+use model::job::{Job, JobStatus};
+use model::summary::RecentRun;
+use model::text::{duration, rough_duration};
+use model::time::{DAY, HOUR, MINUTE, SECOND};
+
+use crate::Viewer;
+use crate::components::badge::Look;
+use crate::components::chart;
+use crate::components::controls::post_button;
+use crate::icon::Icon;
+use crate::links::{HISTORY, Link, segment};
+
+/// A wait shorter than this is no backlog.
+pub(super) const UP_TO_DATE_MS: i64 = 5 * SECOND;
+
+pub(super) fn view(viewer: &Viewer, here: &Link, job: &Job, shares_name: bool, graph: Graph) -> impl IntoView + use<> {
+    let history = Link::to(HISTORY).with("job", &job.name);
+    let history = if shares_name { history.with("job_id", job.id) } else { history };
+    // A job that has been quiet would otherwise open on an empty list.
+    let quiet = job.summary.activity.recent.last().is_some_and(|run| viewer.now.since(run.scheduled_at) > DAY - HOUR);
+    let all_runs = if quiet { history.clone().with("range", "all") } else { history.clone() };
+    let (own, status) = (job.own.as_ref(), job.summary.status());
+    let how = match own {
+        None => "Reported".to_owned(),
+        Some(own) if own.retired => "Job file removed".to_owned(),
+        Some(own) => own.schedule_words.clone().unwrap_or("On demand".into()),
+    };
+    let badge = Look::of_job(status).badge();
+    let badge = match job.summary.activity.deciding.filter(|_| status != JobStatus::Running) {
+        Some(run) => view! { <a href=all_runs.clone().with("run", run.id).to_string() title="Open the run behind this">{badge}</a> }.into_any(),
+        None => badge.into_any(),
+    };
+    let next = job.summary.waiting.scheduled;
+    let why_not = job.why_not_runnable();
+    let run_now = view! {
+        <button class="icon-button" disabled=why_not.is_some() title=why_not.unwrap_or("Run now") aria-label=format!("Run {} now", job.name)>
+            {Icon::Play.view()}
+        </button>
+    };
+    view! {
+        <tr id=format!("job-{}", job.id) data-job=job.name.clone()>
+            <th scope="row" class="job">
+                <a href=all_runs.to_string() title=own.and_then(|own| own.description.clone()).unwrap_or(job.name.clone())>{job.name.clone()}</a>
+                <small>{how}</small>
+            </th>
+            <td class="status">{badge}</td>
+            {backlog(job.summary.backlog_ms(viewer.now), status)}
+            <td class="events">{chart::events(graph, history)}</td>
+            <td class="recent">{recent_runs(viewer, &job.summary.activity.recent, &all_runs)}</td>
+            <td class="next muted" title=next.map(|next| viewer.typed(next))>{next.map_or("—".into(), |next| coming_in(next.since(viewer.now)))}</td>
+            <td class="created muted" title=viewer.typed(job.created_at)>{age(viewer.now.since(job.created_at))}</td>
+            <td class="cluster">{job.place().unwrap_or("—").to_owned()}</td>
+            <td class="source">{endpoint(own.and_then(|own| own.reads.as_ref()))}</td>
+            <td class="target">{endpoint(own.and_then(|own| own.writes.as_ref()))}</td>
+            <td class="actions">{post_button(format!("/jobs/{}/run", segment(&job.name)), here, run_now)}</td>
+        </tr>
+    }
+}
+
+fn backlog(milliseconds: i64, status: JobStatus) -> impl IntoView {
+    let (class, text) = match (milliseconds, status) {
+        (..UP_TO_DATE_MS, _) => ("backlog", "Up to date".into()),
+        (_, JobStatus::Failed) => ("backlog behind bad", rough_duration(milliseconds)),
+        _ => ("backlog behind warn", rough_duration(milliseconds)),
+    };
+    view! { <td class=class>{text}</td> }
+}
+
+fn coming_in(milliseconds: i64) -> String {
+    let (unit, name) = [(2 * DAY, DAY, "days"), (HOUR, HOUR, "h"), (MINUTE, MINUTE, "min")]
+        .into_iter()
+        .find_map(|(from, unit, name)| (milliseconds >= from).then_some((unit, name)))
+        .unwrap_or((SECOND, "s"));
+    format!("in {} {name}", (milliseconds + unit / 2) / unit)
+}
+
+fn age(milliseconds: i64) -> String {
+    if milliseconds < MINUTE { "just now".into() } else { format!("{} ago", rough_duration(milliseconds)) }
+}
+
+/// A bar for each run: its colour is the outcome, and its height the time taken.
+fn recent_runs(viewer: &Viewer, runs: &[RecentRun], history: &Link) -> impl IntoView + use<> {
+    let longest = runs.iter().filter_map(|run| run.exec_ms).max().unwrap_or(0).max(1);
+    let history = history.to_string();
+    let bar = |run: &RecentRun| {
+        let (look, height) = (Look::of(run.state), run.exec_ms.map_or(3, |took| (took * 3 + longest / 2) / longest));
+        let took = run.exec_ms.map(|took| format!(", {}", duration(took))).unwrap_or_default();
+        let title = format!("{}, {}{took}", look.label, viewer.time_beside(run.scheduled_at, viewer.now));
+        view! { <a class=format!("{} h{height}", look.tone) href=format!("{history}&run={}", run.id) title=title tabindex="-1"></a> }
+    };
+    view! { <div class="bars">{runs.iter().map(bar).collect_view()}</div> }
+}
+
+fn endpoint(endpoint: Option<&Endpoint>) -> AnyView {
+    let Some(Endpoint { kind, name }) = endpoint.cloned() else {
+        return view! { <span class="muted">"—"</span> }.into_any();
+    };
+    let icon = match kind.as_str() {
+        "s3" | "gcs" | "azure" | "bucket" => Icon::Cloud,
+        "file" | "csv" | "json" | "sftp" | "folder" => Icon::File,
+        "http" | "api" | "webhook" => Icon::Web,
+        "kafka" | "kinesis" | "sqs" | "rabbitmq" | "queue" => Icon::Stream,
+        "elasticsearch" | "opensearch" | "search" => Icon::Search,
+        "snowflake" => Icon::Snowflake,
+        _ => Icon::Database,
+    };
+    view! { <span title=format!("{kind}: {name}")>{icon.view()}{name.clone()}</span> }.into_any()
+}

@@ -1,0 +1,84 @@
+//! What surrounds every page.
+
+use leptos::prelude::*;
+
+use crate::components::controls::banner;
+use crate::icon::{Icon, SPRITE};
+use crate::links::{HISTORY, JOBS, Link};
+use crate::{Site, Viewer};
+
+pub(super) fn document(site: &Site, title: &str, zone: Option<&str>, body: impl FnOnce() -> AnyView) -> String {
+    Owner::new().with(|| {
+        let html = view! {
+            <html lang="en">
+                <head>
+                    <meta charset="utf-8" />
+                    <meta name="viewport" content="width=device-width, initial-scale=1" />
+                    <title>{format!("{title} · Runboard")}</title>
+                    <link rel="icon" href=site.icon.clone() />
+                    <link rel="stylesheet" href=site.stylesheet.clone() />
+                    <link rel="preload" href=site.wasm.clone() r#as="fetch" crossorigin="anonymous" fetchpriority="low" />
+                    <script type="module" src=site.script.clone()></script>
+                </head>
+                <body data-zone=zone.map(str::to_owned) data-build=site.wasm.clone()>
+                    <svg id="icons" hidden data-keep inner_html=SPRITE.as_str() />
+                    {body()}
+                </body>
+            </html>
+        };
+        format!("<!DOCTYPE html>{}", html.to_html())
+    })
+}
+
+pub(super) struct Page {
+    /// The path of the section that it belongs to.
+    pub section: &'static str,
+    pub title: String,
+}
+
+impl Page {
+    /// `content` gives the page, and perhaps a dialog to put in front of it.
+    pub fn render(self, viewer: &Viewer, content: impl FnOnce() -> (AnyView, Option<AnyView>)) -> String {
+        document(&viewer.site, &self.title, Some(viewer.zone.name()), || {
+            let (main, dialog) = content();
+            let demo = "This is the demo. The example jobs really run; their past month is generated, and marked so.";
+            let notice = viewer.notice.clone().map(|notice| {
+                let (tone, icon) = if notice.failed { ("bad", Icon::Failure) } else { ("good", Icon::Success) };
+                banner(tone, icon, notice.text)
+            });
+            view! {
+                <div id="shell" inert=dialog.is_some()>
+                    {top_bar(viewer, self.section)}
+                    {viewer.site.demo.then(|| view! { <aside class="demo-note" aria-label="Demo">{Icon::Info.view()}{demo}</aside> })}
+                    {main}
+                </div>
+                {dialog}
+                <div id="notice" role="status" data-keep>{notice}</div>
+                <div id="tip" role="tooltip" hidden data-keep></div>
+            }
+            .into_any()
+        })
+    }
+}
+
+fn top_bar(viewer: &Viewer, section: &'static str) -> impl IntoView + use<> {
+    let tab = |path: &'static str, label: &'static str| {
+        view! { <a href=Link::to(path).to_string() aria-current=(path == section).then_some("page")>{label}</a> }
+    };
+    view! {
+        <header class="top-bar">
+            <a class="brand" href=JOBS>{Icon::Logo.view()}<span>"Runboard"</span></a>
+            <nav aria-label="Sections">{tab(JOBS, "Jobs")}{tab(HISTORY, "History")}</nav>
+            <form class="field find" action="/find" role="search" aria-label="Jobs and runs">
+                {Icon::Search.view()}
+                <input type="search" name="q" placeholder="Find a job or run" aria-label="Find a job or run" autocomplete="off" data-key="/" />
+                <kbd>"/"</kbd>
+            </form>
+            <button id="feed" class="feed" title="Refresh now" data-keep>"Connecting"</button>
+            <span class="zone muted" title="Times are shown in this zone">{viewer.zone.name().to_owned()}</span>
+            <form method="post" action="/sign-out" data-reload>
+                <button class="icon-button" aria-label="Sign out" title=format!("Sign out {}", viewer.who)>{Icon::SignOut.view()}</button>
+            </form>
+        </header>
+    }
+}

@@ -1,0 +1,89 @@
+//! Reading a run's data: whole for downloads, and a level at a time for the viewer.
+
+use async_trait::async_trait;
+use model::areas::{History, Snapshots};
+use model::snapshot::{Json, StepOutput, ValueAddress, ValueKind, ValuePage, ValueRow, document, members, plain_text};
+use model::text::shorten;
+use model::{Error, Result, RunId};
+use serde_json::value::RawValue;
+use store::snapshots;
+
+use crate::Session;
+
+const PAGE_MEMBERS: usize = 100;
+const PREVIEW_CHARS: usize = 80;
+const SHOWN_CHARS: usize = 100_000;
+const MAX_DEPTH: usize = 64;
+
+impl Session {
+    /// The input, and the outputs of `step` and all before it, as one JSON document.
+    pub async fn snapshot(&self, run: RunId, step: &str) -> Result<String> {
+        let steps = self.run(run).await?.steps;
+        let unknown = || Error::NotFound(format!("Run {run} has no step named \"{}\".", shorten(step, 80)));
+        let last = steps.iter().position(|listed| listed.name == step).ok_or_else(unknown)?;
+        let mut outputs = Vec::new();
+        for step in steps[..=last].iter().filter(|step| step.output_bytes.is_some()) {
+            let json = self.stored_json(run, Some(&step.name)).await?;
+            outputs.extend(json.map(|json| StepOutput { step: step.name.clone(), attempt: step.attempt, json }));
+        }
+        Ok(document(self.stored_json(run, None).await?.as_ref(), &outputs))
+    }
+
+    async fn stored_json(&self, run: RunId, step: Option<&str>) -> Result<Option<Json>> {
+        let Some(packed) = snapshots::get(&mut self.read().await?, run, step).await? else { return Ok(None) };
+        runner::sized_work(packed.bytes(), move || packed.unpack().map(Some)).await
+    }
+
+    async fn with_value<T: Send + 'static>(
+        &self,
+        address: &ValueAddress,
+        read: impl FnOnce(&RawValue) -> T + Send + 'static,
+    ) -> Result<T> {
+        if address.path.len() > MAX_DEPTH {
+            return Err(Error::Invalid(format!(
+                "This is nested more than {MAX_DEPTH} levels deep. Download it to see the rest."
+            )));
+        }
+        let missing = || Error::NotFound("There is no such data.".into());
+        let (json, path) =
+            (self.stored_json(address.run, address.step.as_deref()).await?.ok_or_else(missing)?, address.path.clone());
+        let find = move |json: Json| {
+            path.iter().try_fold(&*json, |value, index| members(value).get(*index).map(|(_, member)| *member)).map(read)
+        };
+        runner::sized_work(json.get().len(), move || find(json)).await.ok_or_else(missing)
+    }
+}
+
+#[async_trait]
+impl Snapshots for Session {
+    async fn value_page(&self, address: &ValueAddress, skip: usize) -> Result<ValuePage> {
+        self.with_value(address, move |value| {
+            let page = members(value).into_iter().enumerate().skip(skip).take(PAGE_MEMBERS);
+            let members =
+                page.map(|(index, (key, member))| row(key.map_or_else(|| index.to_string(), plain_text), member));
+            ValuePage { value: row(String::new(), value), members: members.collect() }
+        })
+        .await
+    }
+
+    async fn value_text(&self, address: &ValueAddress) -> Result<String> {
+        self.with_value(address, |value| {
+            let text = plain_text(value);
+            match shorten(&text, SHOWN_CHARS) {
+                std::borrow::Cow::Owned(start) => {
+                    format!("{start}\n\nThat is the first 100,000 characters. Download the data for the rest.")
+                }
+                std::borrow::Cow::Borrowed(_) => text,
+            }
+        })
+        .await
+    }
+}
+
+fn row(label: String, value: &RawValue) -> ValueRow {
+    let kind = ValueKind::of(value);
+    let text = if kind.has_members() { String::new() } else { plain_text(value) };
+    let preview = shorten(&text, PREVIEW_CHARS).into_owned();
+    let label = shorten(&label, 200).into_owned();
+    ValueRow { label, kind, cut: preview != text, preview, members: members(value).len(), bytes: value.get().len() }
+}

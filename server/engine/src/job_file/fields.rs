@@ -1,0 +1,183 @@
+//! Takes typed values out of a TOML table, noting each problem with its place and carrying on.
+
+use std::cell::RefCell;
+use std::path::Path;
+
+use model::job::FileProblem;
+use model::time::DAY;
+use toml::Spanned;
+use toml::de::{DeTable, DeValue};
+
+const LONGEST_DURATION_MS: i64 = 3660 * DAY;
+
+#[derive(Default)]
+pub(super) struct Problems(RefCell<Vec<(usize, String)>>);
+
+impl Problems {
+    pub fn add(&self, offset: usize, message: impl Into<String>) {
+        self.0.borrow_mut().push((offset, message.into()));
+    }
+
+    pub fn located(self, path: &Path, text: &str) -> Vec<FileProblem> {
+        let mut problems = self.0.into_inner();
+        problems.sort_by_key(|(offset, _)| *offset);
+        let locate = |(offset, message): (usize, String)| {
+            let before = &text[..text.floor_char_boundary(offset)];
+            let column = before.rsplit('\n').next().unwrap_or_default().chars().count() + 1;
+            FileProblem {
+                file: path.display().to_string(),
+                place: Some((before.matches('\n').count() + 1, column)),
+                message,
+            }
+        };
+        problems.into_iter().take(20).map(locate).collect()
+    }
+}
+
+/// Keys match in any letter case, with `-` or `_`.
+pub(super) struct Fields<'a> {
+    entries: Vec<(Spanned<String>, Spanned<DeValue<'a>>)>,
+    asked: Vec<&'static str>,
+    /// Where the table begins.
+    offset: usize,
+    problems: &'a Problems,
+}
+
+fn normal(key: &str) -> String {
+    key.to_lowercase().replace('-', "_")
+}
+
+impl<'a> Fields<'a> {
+    pub fn new(table: DeTable<'a>, offset: usize, problems: &'a Problems) -> Self {
+        let mut entries: Vec<_> = table
+            .into_iter()
+            .map(|(key, value)| (Spanned::new(key.span(), key.into_inner().into_owned()), value))
+            .collect();
+        entries.sort_by_key(|(key, _)| key.span().start);
+        Self { entries, asked: Vec::new(), offset, problems }
+    }
+
+    pub fn complain(&self, message: impl Into<String>) {
+        self.problems.add(self.offset, message);
+    }
+
+    pub fn has(&self, key: &str) -> bool {
+        self.entries.iter().any(|(found, _)| normal(found.get_ref()) == key)
+    }
+
+    /// `None` if the key is absent, or its value has a problem.
+    pub fn value<T>(&mut self, key: &'static str, convert: impl FnOnce(DeValue<'a>) -> Result<T, String>) -> Option<T> {
+        self.asked.push(key);
+        let index = self.entries.iter().position(|(found, _)| normal(found.get_ref()) == key)?;
+        let value = self.entries.remove(index).1;
+        let offset = value.span().start;
+        convert(value.into_inner()).map_err(|message| self.problems.add(offset, format!("{key}: {message}"))).ok()
+    }
+
+    pub fn parsed<T>(&mut self, key: &'static str, parse: impl FnOnce(&str) -> Result<T, String>) -> Option<T> {
+        self.value(key, |value| parse(value.as_str().ok_or_else(|| expected("text in quotes", &value))?))
+    }
+
+    /// A short, single line of text.
+    pub fn name(&mut self, key: &'static str) -> Option<String> {
+        self.parsed(key, |text| {
+            model::report::check_name("it", text).map(|()| text.trim().to_owned()).map_err(|fault| fault.to_string())
+        })
+    }
+
+    pub fn number(&mut self, key: &'static str, range: std::ops::RangeInclusive<i64>) -> Option<i64> {
+        self.value(key, |value| {
+            let number = match &value {
+                DeValue::Integer(integer) => i64::from_str_radix(integer.as_str(), integer.radix()).ok(),
+                DeValue::String(text) => text.trim().parse().ok(),
+                _ => None,
+            };
+            number.filter(|number| range.contains(number)).ok_or(format!(
+                "expected a whole number from {} to {}",
+                range.start(),
+                range.end()
+            ))
+        })
+    }
+
+    /// In milliseconds.
+    pub fn duration(&mut self, key: &'static str) -> Option<i64> {
+        const FORM: &str = "expected a duration with its unit, such as \"90s\", \"20m\" or \"1h 30m\"";
+        self.value(key, |value| {
+            // In lower case, since humantime reads "20M" as months.
+            let duration =
+                humantime::parse_duration(&value.as_str().ok_or(FORM)?.trim().to_lowercase()).map_err(|_| FORM)?;
+            let milliseconds =
+                i64::try_from(duration.as_millis()).ok().filter(|ms| (1..=LONGEST_DURATION_MS).contains(ms));
+            milliseconds.ok_or("expected a duration between 1 ms and 10 years".into())
+        })
+    }
+
+    pub fn table<T>(&mut self, key: &'static str, read: impl FnOnce(&mut Fields<'a>) -> T) -> Option<T> {
+        let offset =
+            self.entries.iter().find(|(found, _)| normal(found.get_ref()) == key).map(|(_, value)| value.span().start);
+        let table = self.value(key, |value| match value {
+            DeValue::Table(table) => Ok(table),
+            other => Err(expected("a table in braces", &other)),
+        })?;
+        Some(Fields::new(table, offset?, self.problems).read_all(read))
+    }
+
+    /// `[[key]]` tables, or a single `[key]`.
+    pub fn tables<T>(&mut self, key: &'static str, mut read: impl FnMut(&mut Fields<'a>) -> T) -> Vec<T> {
+        let mut tables = Vec::new();
+        self.asked.push(key);
+        for (_, value) in self.entries.extract_if(.., |(found, _)| normal(found.get_ref()) == key) {
+            match value.get_ref() {
+                DeValue::Array(items) => tables.extend(items.iter().cloned()),
+                _ => tables.push(value),
+            }
+        }
+        tables.sort_by_key(|table| table.span().start);
+        let read = |item: Spanned<DeValue<'a>>| match (item.span().start, item.into_inner()) {
+            (offset, DeValue::Table(table)) => Some(Fields::new(table, offset, self.problems).read_all(&mut read)),
+            (offset, other) => {
+                self.problems.add(offset, format!("{key}: {}", expected(&format!("a table under [[{key}]]"), &other)));
+                None
+            }
+        };
+        tables.into_iter().filter_map(read).collect()
+    }
+
+    /// Every entry, with its key as it was written.
+    pub fn each<T>(&mut self, mut convert: impl FnMut(&str, DeValue<'a>) -> Result<T, String>) -> Vec<T> {
+        let convert = |(key, value): (Spanned<String>, Spanned<DeValue<'a>>)| {
+            convert(key.get_ref(), value.into_inner())
+                .map_err(|message| self.problems.add(key.span().start, format!("{key}: {message}")))
+                .ok()
+        };
+        std::mem::take(&mut self.entries).into_iter().filter_map(convert).collect()
+    }
+
+    /// Reads the table, and then complains of each key that `read` did not ask for.
+    pub fn read_all<T>(mut self, read: impl FnOnce(&mut Self) -> T) -> T {
+        let value = read(&mut self);
+        for (key, _) in &self.entries {
+            let wanted = normal(key.get_ref());
+            let nearest = self.asked.iter().map(|known| (strsim::damerau_levenshtein(known, &wanted), known)).min();
+            let message = match nearest {
+                Some((0, known)) => format!("{known} is given twice"),
+                Some((1..=2, known)) => format!("unknown key \"{key}\"; did you mean {known}?"),
+                _ => format!("unknown key \"{key}\"; the keys here are {}", self.asked.join(", ")),
+            };
+            self.problems.add(key.span().start, message);
+        }
+        value
+    }
+
+    /// Complains of `keys` with an explanation of where they belong.
+    pub fn refuse(&mut self, keys: &[&str], why: &str) {
+        for (key, _) in self.entries.extract_if(.., |(found, _)| keys.contains(&normal(found.get_ref()).as_str())) {
+            self.problems.add(key.span().start, format!("{key} {why}"));
+        }
+    }
+}
+
+pub(super) fn expected(what: &str, found: &DeValue) -> String {
+    format!("expected {what}, found {}", found.type_str())
+}

@@ -1,0 +1,92 @@
+//! Job files: TOML in, a checked definition or a list of problems out.
+
+mod fields;
+mod job;
+#[cfg(test)]
+mod tests;
+
+use std::io;
+use std::path::{Path, PathBuf};
+
+use model::definition::JobDefinition;
+use model::job::FileProblem;
+
+use self::fields::{Fields, Problems};
+
+const MAX_FILE_BYTES: u64 = 1 << 20;
+
+#[derive(Clone, Debug)]
+pub struct JobFile {
+    /// The file's name without `.toml`.
+    pub name: String,
+    pub text: String,
+    pub definition: Result<JobDefinition, Vec<FileProblem>>,
+}
+
+/// The job files directly in `folder`, in order of name.
+pub fn list(folder: &Path) -> io::Result<Vec<PathBuf>> {
+    let mut paths = std::fs::read_dir(folder)?.map(|entry| Ok(entry?.path())).collect::<io::Result<Vec<_>>>()?;
+    paths.retain(|path| is_job_file(path) && !path.is_dir());
+    paths.sort();
+    Ok(paths)
+}
+
+/// Hidden files are editors' and other tools'.
+pub(crate) fn is_job_file(path: &Path) -> bool {
+    path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("toml"))
+        && path.file_name().is_some_and(|name| !name.as_encoded_bytes().starts_with(b"."))
+}
+
+/// Reads each file. Of two that would give one name, the second has a problem.
+pub fn read_all(paths: &[PathBuf]) -> Vec<JobFile> {
+    let mut seen = std::collections::HashMap::new();
+    let read = |path| {
+        let mut file = JobFile::read(path);
+        if let Some(other) = seen.insert(file.name.clone(), path) {
+            file.definition = Err(whole_file(path, format!("{} defines the same job", other.display())));
+        }
+        file
+    };
+    paths.iter().map(PathBuf::as_path).map(read).collect()
+}
+
+fn whole_file(path: &Path, message: String) -> Vec<FileProblem> {
+    vec![FileProblem { file: path.display().to_string(), place: None, message }]
+}
+
+impl JobFile {
+    pub fn read(path: &Path) -> Self {
+        let text = match path.metadata() {
+            Ok(metadata) if metadata.len() > MAX_FILE_BYTES => Err("a job file may be at most 1 MiB".to_owned()),
+            _ => std::fs::read_to_string(path).map_err(|error| match error.kind() {
+                io::ErrorKind::InvalidData => "the file is not UTF-8; save it as UTF-8".to_owned(),
+                _ => error.to_string(),
+            }),
+        };
+        match text {
+            Ok(text) => Self::parse(path, &text),
+            Err(message) => Self { definition: Err(whole_file(path, message)), ..Self::parse(path, "") },
+        }
+    }
+
+    pub fn parse(path: &Path, text: &str) -> Self {
+        let name = path.file_stem().unwrap_or_default().to_string_lossy().into_owned();
+        // A carriage return left in a script would become part of its commands.
+        let text = text.trim_start_matches('\u{feff}').replace("\r\n", "\n");
+        let directory =
+            std::path::absolute(path).ok().and_then(|path| path.parent().map(Path::to_owned)).unwrap_or_default();
+        let problems = Problems::default();
+        if let Err(fault) = model::report::check_name("the file's name", &name) {
+            problems.add(0, fault.to_string());
+        }
+        let definition = match toml::de::DeTable::parse(&text) {
+            Ok(table) => Some(job::read(Fields::new(table.into_inner(), 0, &problems), directory)),
+            Err(error) => {
+                problems.add(error.span().map_or(0, |span| span.start), error.message());
+                None
+            }
+        };
+        let problems = problems.located(path, &text);
+        Self { name, definition: definition.filter(|_| problems.is_empty()).ok_or(problems), text }
+    }
+}

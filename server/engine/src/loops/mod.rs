@@ -1,0 +1,5 @@
+//! Work that happens with time. Each loop's body is a method that tests call with a clock of their own.
+
+pub mod folder;
+mod leases;
+pub mod scheduler;

@@ -1,0 +1,226 @@
+//! The changes of one transaction. Every change to a run is entered here, and rollups, job summaries and wake-ups
+//! are derived from each run's before and after, so they cannot drift from the rows.
+
+use std::collections::btree_map::Entry;
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::mem::take;
+
+use model::job::Source;
+use model::run::Run;
+use model::step::Step;
+use model::summary::Activity;
+use model::{JobId, Result, RunId, State, Timestamp};
+use store::ids::Counter;
+use store::{Tx, jobs, logs, rollups, runs, snapshots, steps, summaries};
+
+use super::{Prepared, Signals};
+
+pub(crate) struct Ledger {
+    pub now: Timestamp,
+    tx: Tx,
+    run_ids: Counter,
+    pending: Pending,
+    wake: Wake,
+}
+
+/// Held back so that many rows go in few statements.
+#[derive(Default)]
+struct Pending {
+    runs: BTreeMap<RunId, Change>,
+    watched: HashMap<(JobId, String), RunId>,
+    steps: BTreeMap<(RunId, String, i64), Step>,
+    snapshots: Vec<(RunId, snapshots::Packed)>,
+    chunks: Vec<(RunId, logs::Packed)>,
+    unfinished: Vec<(RunId, logs::Packed)>,
+    watermarks: BTreeMap<JobId, Timestamp>,
+}
+
+struct Change {
+    before: Option<Run>,
+    after: Option<Run>,
+}
+
+#[derive(Default)]
+struct Wake {
+    pages: bool,
+    logs: bool,
+    agent: bool,
+    scheduler: bool,
+}
+
+impl Ledger {
+    pub(super) fn new(tx: Tx, now: Timestamp) -> Self {
+        Self { now, tx, run_ids: Counter::RUNS, pending: Pending::default(), wake: Wake::default() }
+    }
+
+    /// The transaction, for what the ledger does not hold back: jobs, definitions and credentials.
+    pub fn tx(&mut self) -> &mut Tx {
+        &mut self.tx
+    }
+
+    /// The transaction with every change written, for queries over runs.
+    pub async fn flushed(&mut self) -> Result<&mut Tx> {
+        let Pending { runs, steps, snapshots, chunks, unfinished, watermarks, watched: _ } = take(&mut self.pending);
+        self.wake.pages |= !steps.is_empty() || !watermarks.is_empty();
+        self.wake.logs |= !chunks.is_empty() || !unfinished.is_empty();
+        self.write_runs(runs.into_values().filter(|change| change.before != change.after).collect(), watermarks)
+            .await?;
+        self.write_steps(steps).await?;
+        snapshots::save(&mut self.tx, &snapshots).await?;
+        logs::append(&mut self.tx, &chunks).await?;
+        for (run, chunk) in &unfinished {
+            logs::set_unfinished(&mut self.tx, *run, chunk).await?;
+        }
+        Ok(&mut self.tx)
+    }
+
+    pub(super) async fn commit(mut self, signals: &Signals) -> Result<()> {
+        self.run_ids.save(&mut self.tx).await?;
+        self.tx.commit().await?;
+        let Wake { pages, logs, agent, scheduler } = self.wake;
+        agent.then(|| signals.agent.notify_one());
+        scheduler.then(|| signals.scheduler.notify_one());
+        signals.viewers.send_if_modified(|changes| {
+            changes.pages += u64::from(pages);
+            changes.logs += u64::from(logs);
+            pages || logs
+        });
+        Ok(())
+    }
+
+    /// For a change to definitions, which may also let waiting runs start.
+    pub fn jobs_changed(&mut self) {
+        (self.wake.pages, self.wake.agent) = (true, true);
+    }
+
+    pub async fn run(&mut self, id: RunId) -> Result<Option<Run>> {
+        match self.pending.runs.get(&id) {
+            Some(change) => Ok(change.after.clone()),
+            None => runs::get(&mut self.tx, id).await,
+        }
+    }
+
+    /// Loads the stored runs with these keys, so that [`Self::watched_run`] finds them.
+    pub async fn load_watched(&mut self, keys: &[(JobId, &str)]) -> Result<()> {
+        for run in runs::by_external_ids(&mut self.tx, keys).await? {
+            if !self.pending.runs.contains_key(&run.id) {
+                self.put(Some(run.clone()), run);
+            }
+        }
+        Ok(())
+    }
+
+    pub fn watched_run(&self, job: JobId, external_id: &str) -> Option<Run> {
+        self.pending.runs.get(self.pending.watched.get(&(job, external_id.to_owned()))?)?.after.clone()
+    }
+
+    pub async fn new_run_id(&mut self) -> Result<RunId> {
+        self.run_ids.next(&mut self.tx).await.map(RunId)
+    }
+
+    /// Enters a run as it is now. `before` is the run as this ledger gave it out, or `None` for a new one.
+    pub fn put(&mut self, before: Option<Run>, run: Run) {
+        if let Some(external_id) = &run.external_id {
+            self.pending.watched.insert((run.job_id, external_id.clone()), run.id);
+        }
+        let id = run.id;
+        self.pending.runs.entry(id).or_insert(Change { before, after: None }).after = Some(run);
+    }
+
+    pub fn change(&mut self, mut run: Run, change: impl FnOnce(&mut Run)) {
+        let before = run.clone();
+        change(&mut run);
+        self.put(Some(before), run);
+    }
+
+    /// Only for a run that never began.
+    pub fn remove(&mut self, run: Run) {
+        self.pending.runs.entry(run.id).or_insert(Change { before: Some(run), after: None }).after = None;
+    }
+
+    pub fn add_input(&mut self, run: RunId, input: snapshots::Packed) {
+        self.pending.snapshots.push((run, input));
+    }
+
+    /// Enters the steps, outputs and log of an update.
+    pub fn add_details(&mut self, run: RunId, prepared: &Prepared) {
+        for step in &prepared.update.steps {
+            match self.pending.steps.entry((run, step.name.clone(), step.attempt)) {
+                Entry::Occupied(mut entered) => entered.get_mut().merge(step),
+                Entry::Vacant(place) => _ = place.insert(step.clone()),
+            }
+        }
+        self.pending.snapshots.extend(prepared.outputs.iter().map(|output| (run, output.clone())));
+        self.pending.chunks.extend(prepared.chunks.iter().map(|chunk| (run, chunk.clone())));
+        self.pending.unfinished.extend(prepared.unfinished.clone().map(|chunk| (run, chunk)));
+    }
+
+    pub fn advance_watermark(&mut self, job: JobId, watermark: Timestamp) {
+        let entered = self.pending.watermarks.entry(job).or_default();
+        *entered = watermark.max(*entered);
+    }
+
+    /// The ids of the jobs with these names, which are made if they are new.
+    pub async fn job_ids(&mut self, source: Source, names: BTreeSet<&str>) -> Result<HashMap<String, JobId>> {
+        let names: Vec<&str> = names.into_iter().collect();
+        let mut ids: HashMap<String, JobId> = jobs::ids(&mut self.tx, source, &names).await?.into_iter().collect();
+        let (mut counter, mut new) = (Counter::JOBS, Vec::new());
+        for name in names.into_iter().filter(|name| !ids.contains_key(*name)) {
+            new.push((JobId(counter.next(&mut self.tx).await?), name));
+        }
+        counter.save(&mut self.tx).await?;
+        jobs::insert(&mut self.tx, source, &new, self.now).await?;
+        ids.extend(new.into_iter().map(|(id, name)| (name.to_owned(), id)));
+        Ok(ids)
+    }
+
+    async fn write_runs(&mut self, changes: Vec<Change>, watermarks: BTreeMap<JobId, Timestamp>) -> Result<()> {
+        let (mut totals, mut waiting_changed) = (rollups::Deltas::default(), BTreeSet::new());
+        let mut active: BTreeMap<JobId, Vec<&Run>> = watermarks.keys().map(|job| (*job, Vec::new())).collect();
+        for Change { before, after } in &changes {
+            if let (Some(before), None) = (before, after) {
+                runs::delete(&mut self.tx, before.id).await?;
+            }
+            if before.as_ref().zip(after.as_ref()).is_some_and(|(before, after)| only_lease_differs(before, after)) {
+                continue;
+            }
+            before.iter().for_each(|run| totals.remove(run));
+            after.iter().for_each(|run| totals.add(run));
+            waiting_changed
+                .extend(before.iter().chain(after).filter(|run| run.state().is_waiting()).map(|run| run.job_id));
+            self.wake.pages = true;
+            if let Some(run) = after {
+                Activity::counts(run).then(|| active.entry(run.job_id).or_default().push(run));
+                self.wake.scheduler |= !run.is_watched() && run.state() == State::Scheduled;
+                let freed_a_slot = run.state().has_ended() && run.attempt > 0;
+                self.wake.agent |=
+                    !run.is_watched() && (run.state() == State::Queued || run.cancelled_by.is_some() || freed_a_slot);
+            }
+        }
+        runs::save(&mut self.tx, &changes.iter().filter_map(|change| change.after.as_ref()).collect::<Vec<_>>())
+            .await?;
+        totals.save(&mut self.tx).await?;
+        summaries::refresh_waiting(&mut self.tx, &Vec::from_iter(waiting_changed)).await?;
+
+        let mut activities = summaries::activities(&mut self.tx, &Vec::from_iter(active.keys().copied())).await?;
+        for (job, activity) in &mut activities {
+            active[job].iter().for_each(|run| activity.record(run));
+            activity.watermark = activity.watermark.max(watermarks.get(job).copied());
+        }
+        summaries::save_activities(&mut self.tx, &activities).await
+    }
+
+    async fn write_steps(&mut self, mut entered: BTreeMap<(RunId, String, i64), Step>) -> Result<()> {
+        fn rows(entered: &BTreeMap<(RunId, String, i64), Step>) -> Vec<(RunId, &Step)> {
+            entered.iter().map(|((run, ..), step)| (*run, step)).collect()
+        }
+        for (run, stored) in steps::matching(&mut self.tx, &rows(&entered)).await? {
+            entered.entry((run, stored.name.clone(), stored.attempt)).and_modify(|step| step.merge(&stored));
+        }
+        steps::save(&mut self.tx, &rows(&entered)).await
+    }
+}
+
+fn only_lease_differs(before: &Run, after: &Run) -> bool {
+    before.state() == after.state() && *after == Run { lease_until: after.lease_until, ..before.clone() }
+}

@@ -1,0 +1,177 @@
+//! The one path to disk. Waiting writes share a transaction, and each is answered only after the commit.
+
+mod ledger;
+mod prepared;
+
+use std::panic::AssertUnwindSafe;
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use futures_util::FutureExt;
+pub(crate) use ledger::Ledger;
+use model::{Error, Result};
+pub(crate) use prepared::Prepared;
+use store::Db;
+use tokio::sync::{Notify, OwnedSemaphorePermit, Semaphore, mpsc, oneshot, watch};
+
+use crate::{Clock, Engine};
+
+/// Weights are roughly rows or kilobytes. Past this much waiting, writes that have a weight are refused.
+const WAITING_WEIGHT: u32 = 100_000;
+/// A transaction takes no further write once it weighs this much, so that small writes do not wait long.
+const GROUP_WEIGHT: u32 = 2_000;
+const WAITING_WRITES: usize = 10_000;
+
+/// A change to the database. It may be applied again if its transaction is rolled back. It refuses before it changes
+/// anything: of its errors, only `Error::Storage` rolls back.
+#[async_trait]
+pub(crate) trait Write: Send + Sync + 'static {
+    type Output: Send;
+
+    async fn apply(&self, ledger: &mut Ledger) -> Result<Self::Output>;
+
+    /// Zero for the small writes that must get through under load, such as a cancel.
+    fn weight(&self) -> usize {
+        0
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Changes {
+    pub pages: u64,
+    pub logs: u64,
+}
+
+/// Wake-ups sent after a commit. They are hints: every loop also polls.
+#[derive(Default)]
+pub(crate) struct Signals {
+    pub viewers: watch::Sender<Changes>,
+    pub agent: Notify,
+    pub scheduler: Notify,
+}
+
+pub(crate) struct Writer {
+    queue: mpsc::Sender<Box<dyn Waiting>>,
+    room: Arc<Semaphore>,
+}
+
+impl Writer {
+    pub fn start(db: Db, clock: Clock, signals: Arc<Signals>) -> Self {
+        let (queue, waiting) = mpsc::channel(WAITING_WRITES);
+        tokio::spawn(Committer { db, clock, signals }.work(waiting));
+        Self { queue, room: Arc::new(Semaphore::new(WAITING_WEIGHT as usize)) }
+    }
+}
+
+impl Engine {
+    pub(crate) async fn write<W: Write>(&self, write: W) -> Result<W::Output> {
+        let Writer { queue, room } = &self.0.writer;
+        let weight = write.weight().min(WAITING_WEIGHT as usize / 2) as u32;
+        let room = room.clone().try_acquire_many_owned(weight).map_err(|_| Error::Busy)?;
+        let (reply, answer) = oneshot::channel();
+        queue.try_send(Box::new(Request { write, room, result: None, reply })).map_err(|_| Error::Busy)?;
+        answer.await.map_err(|_| Error::Storage("the writer has stopped".into()))?
+    }
+}
+
+struct Request<W: Write> {
+    write: W,
+    room: OwnedSemaphorePermit,
+    result: Option<Result<W::Output>>,
+    reply: oneshot::Sender<Result<W::Output>>,
+}
+
+/// A [`Request`] of any type.
+#[async_trait]
+trait Waiting: Send {
+    fn weight(&self) -> u32;
+
+    async fn apply(&mut self, ledger: &mut Ledger) -> Result<()>;
+
+    fn answer(self: Box<Self>, committed: Result<()>);
+}
+
+#[async_trait]
+impl<W: Write> Waiting for Request<W> {
+    fn weight(&self) -> u32 {
+        (self.room.num_permits() as u32).max(1)
+    }
+
+    async fn apply(&mut self, ledger: &mut Ledger) -> Result<()> {
+        match self.write.apply(ledger).await {
+            Err(error @ Error::Storage(_)) => return Err(error),
+            result => self.result = Some(result),
+        }
+        Ok(())
+    }
+
+    fn answer(self: Box<Self>, committed: Result<()>) {
+        // The caller may have gone; the write stands all the same.
+        let Self { reply, result, .. } = *self;
+        _ = reply.send(committed.and_then(|()| result.expect("a committed write was applied")));
+    }
+}
+
+struct Committer {
+    db: Db,
+    clock: Clock,
+    signals: Arc<Signals>,
+}
+
+impl Committer {
+    async fn work(self, mut waiting: mpsc::Receiver<Box<dyn Waiting>>) {
+        while let Some(first) = waiting.recv().await {
+            let (mut weight, mut group) = (first.weight(), vec![first]);
+            while weight < GROUP_WEIGHT
+                && let Ok(next) = waiting.try_recv()
+            {
+                weight += next.weight();
+                group.push(next);
+            }
+            match self.commit(&mut group).await {
+                // Nothing was stored and one of them may be at fault, so each tries alone.
+                Err(Failed::Applying(_)) if group.len() > 1 => {
+                    for mut request in group {
+                        let committed = self.commit(std::slice::from_mut(&mut request)).await;
+                        request.answer(committed.map_err(Failed::logged));
+                    }
+                }
+                committed => {
+                    let committed = committed.map_err(Failed::logged);
+                    group.into_iter().for_each(|request| request.answer(committed.clone()));
+                }
+            }
+            if let Err(error) = self.db.trim_wal().await {
+                tracing::warn!("The WAL could not be trimmed. {error}");
+            }
+        }
+    }
+
+    async fn commit(&self, group: &mut [Box<dyn Waiting>]) -> Result<(), Failed> {
+        let mut ledger = Ledger::new(self.db.begin().await.map_err(Failed::Database)?, (self.clock)());
+        let apply = async {
+            for request in group {
+                request.apply(&mut ledger).await?;
+            }
+            ledger.flushed().await.map(drop)
+        };
+        let panicked =
+            |_| Err(Error::Storage("Runboard hit a fault of its own; the server's log has the details".into()));
+        AssertUnwindSafe(apply).catch_unwind().await.unwrap_or_else(panicked).map_err(Failed::Applying)?;
+        ledger.commit(&self.signals).await.map_err(Failed::Database)
+    }
+}
+
+enum Failed {
+    Applying(Error),
+    /// No one write is to blame. A commit that failed may even have landed, so it is never repeated.
+    Database(Error),
+}
+
+impl Failed {
+    fn logged(self) -> Error {
+        let (Self::Applying(error) | Self::Database(error)) = self;
+        tracing::error!("{error}");
+        error
+    }
+}

@@ -1,0 +1,118 @@
+//! What a run has yet to report, and the loop that reports it. A quick run makes a single report.
+
+use std::sync::{Arc, Mutex, MutexGuard};
+use std::time::Duration;
+
+use model::agent::{Attempt, Dispatcher};
+use model::execution::Execution;
+use model::log::Level;
+use model::report::RunUpdate;
+use model::snapshot::StepOutput;
+use model::step::Step;
+use model::{Error, State};
+use tokio::sync::Notify;
+
+use crate::capture::LogBuffer;
+
+const GATHER: Duration = Duration::from_millis(100);
+/// Past the head of a log, most of a flood is dropped anyway.
+const GATHER_IN_FLOOD: Duration = Duration::from_secs(1);
+const RETRY: Duration = Duration::from_millis(500);
+
+#[derive(Default)]
+pub(crate) struct Journal {
+    pending: Mutex<Pending>,
+    /// There is something to report.
+    changed: Notify,
+    /// It should not wait.
+    urgent: Notify,
+    /// The log has been taken.
+    emptied: Notify,
+}
+
+#[derive(Default)]
+struct Pending {
+    log: LogBuffer,
+    steps: Vec<Step>,
+    outputs: Vec<StepOutput>,
+    ending: Option<Execution>,
+}
+
+impl Journal {
+    fn lock(&self) -> MutexGuard<'_, Pending> {
+        self.pending.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
+    }
+
+    fn change(&self, change: impl FnOnce(&mut Pending)) {
+        change(&mut self.lock());
+        self.changed.notify_one();
+    }
+
+    pub fn note_step(&self, step: &Step) {
+        self.change(|pending| {
+            pending.steps.retain(|noted| (&noted.name, noted.attempt) != (&step.name, step.attempt));
+            pending.steps.push(step.clone());
+        });
+    }
+
+    pub fn note_output(&self, output: &StepOutput) {
+        self.change(|pending| pending.outputs.push(output.clone()));
+    }
+
+    pub fn with_log(&self, write: impl FnOnce(&mut LogBuffer)) {
+        self.change(|pending| write(&mut pending.log));
+    }
+
+    pub fn remark(&self, step: &str, level: Level, text: &str) {
+        self.with_log(|log| log.remark(step, level, text));
+    }
+
+    pub fn close(&self, ending: Execution) {
+        self.change(|pending| pending.ending = Some(ending));
+        self.urgent.notify_one();
+    }
+
+    /// Waits while the log is too far ahead of the database. The step then blocks on its pipe.
+    pub async fn room(&self) {
+        loop {
+            let emptied = self.emptied.notified();
+            if !self.lock().log.is_full() {
+                return;
+            }
+            self.urgent.notify_one();
+            emptied.await;
+        }
+    }
+
+    /// Reports until the run's ending is stored.
+    pub async fn deliver(&self, dispatcher: &dyn Dispatcher, attempt: Attempt) {
+        loop {
+            self.changed.notified().await;
+            let gather = if self.lock().log.is_past_head() { GATHER_IN_FLOOD } else { GATHER };
+            _ = tokio::time::timeout(gather, self.urgent.notified()).await;
+            let update = Arc::new(self.take());
+            self.emptied.notify_waiters();
+            while let Err(error) = dispatcher.report(attempt, update.clone()).await {
+                tracing::warn!("Run {} could not be reported: {error}", attempt.run);
+                if !matches!(error, Error::Busy | Error::Storage(_)) {
+                    break;
+                }
+                tokio::time::sleep(RETRY).await;
+            }
+            if update.execution.state.has_ended() {
+                return;
+            }
+        }
+    }
+
+    fn take(&self) -> RunUpdate {
+        let mut pending = self.lock();
+        RunUpdate {
+            execution: pending.ending.take().unwrap_or(Execution { state: State::Running, ..Execution::default() }),
+            steps: std::mem::take(&mut pending.steps),
+            outputs: std::mem::take(&mut pending.outputs),
+            log: pending.log.take(),
+            ..RunUpdate::default()
+        }
+    }
+}

@@ -1,0 +1,70 @@
+//! Finding a step's processes. Where there is no `/proc`, only its process group is reached.
+
+use std::os::unix::ffi::OsStrExt;
+use std::path::Path;
+use std::time::{Duration, Instant};
+
+use rustix::process::{Pid, Signal, getpid, kill_process, kill_process_group};
+
+use super::INPUT_VARIABLE;
+
+struct Process {
+    pid: Pid,
+    parent: i32,
+    group: i32,
+}
+
+/// All processes that have not exited.
+fn processes() -> Vec<Process> {
+    let read = |entry: std::fs::DirEntry| {
+        let pid = Pid::from_raw(entry.file_name().to_str()?.parse().ok()?)?;
+        let stat = std::fs::read(entry.path().join("stat")).ok()?;
+        // The name before these fields is in brackets, and may itself hold any byte.
+        let mut fields = std::str::from_utf8(stat.rsplit(|byte| *byte == b')').next()?).ok()?.split_whitespace();
+        fields.next().filter(|state| *state != "Z")?;
+        Some(Process { pid, parent: fields.next()?.parse().ok()?, group: fields.next()?.parse().ok()? })
+    };
+    std::fs::read_dir("/proc").into_iter().flatten().flatten().filter_map(read).collect()
+}
+
+/// Those that `is_root` picks, and all below them.
+fn trees(is_root: impl Fn(&Process) -> bool) -> Vec<Process> {
+    let (mut found, mut rest): (Vec<_>, Vec<_>) = processes().into_iter().partition(is_root);
+    let mut index = 0;
+    while let Some(parent) = found.get(index).map(|process| process.pid.as_raw_pid()) {
+        found.extend(rest.extract_if(.., |process| process.parent == parent));
+        index += 1;
+    }
+    found
+}
+
+/// Signals every process below this keeper once.
+pub(super) fn signal_all(shell: Pid, signal: Signal) {
+    // The group first: that is one call, and usually reaches them all.
+    _ = kill_process_group(shell, signal);
+    let keeper = getpid().as_raw_pid();
+    for process in
+        trees(|process| process.parent == keeper).iter().filter(|process| process.group != shell.as_raw_pid())
+    {
+        _ = kill_process(process.pid, signal);
+    }
+}
+
+/// Kills the processes of runs under `work_dir` that no keeper watches any more, and waits until they are gone.
+/// They are known by that folder's name in their environment, never by a PID that may have been reused.
+pub(crate) fn kill_strays(work_dir: &Path) {
+    let mark = [INPUT_VARIABLE.as_bytes(), b"=", work_dir.as_os_str().as_bytes(), b"/"].concat();
+    let is_marked = |process: &Process| {
+        let environment = std::fs::read(format!("/proc/{}/environ", process.pid.as_raw_pid())).unwrap_or_default();
+        environment.split(|byte| *byte == 0).any(|variable| variable.starts_with(&mark))
+    };
+    let give_up = Instant::now() + Duration::from_secs(5);
+    while Instant::now() < give_up {
+        let strays = trees(is_marked);
+        if strays.iter().filter(|stray| kill_process(stray.pid, Signal::KILL).is_ok()).count() == 0 {
+            return;
+        }
+        std::thread::sleep(Duration::from_millis(5));
+    }
+    tracing::warn!("Some processes of runs in {} did not stop.", work_dir.display());
+}

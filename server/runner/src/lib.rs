@@ -1,0 +1,25 @@
+//! Executes runs and reports what happens. It knows the server only as a [`model::agent::Dispatcher`].
+
+mod agent;
+mod journal;
+mod output;
+mod run;
+mod shell;
+
+pub mod capture;
+pub mod keeper;
+pub mod template;
+
+pub use agent::Agent;
+
+pub fn now() -> model::Timestamp {
+    std::time::SystemTime::now().into()
+}
+
+/// Does work on `bytes` of data: in place if it is small, and otherwise where it holds up no other task.
+pub async fn sized_work<T: Send + 'static>(bytes: usize, work: impl FnOnce() -> T + Send + 'static) -> T {
+    if bytes < 64 << 10 {
+        return work();
+    }
+    tokio::task::spawn_blocking(work).await.unwrap_or_else(|error| std::panic::resume_unwind(error.into_panic()))
+}

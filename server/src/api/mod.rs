@@ -1,0 +1,92 @@
+//! The REST API under `/api/v1`. Its OpenAPI document is made from the same definitions as its routes.
+
+mod jobs;
+mod logs;
+mod reports;
+mod runs;
+
+use axum::extract::DefaultBodyLimit;
+use axum::routing::get;
+use axum::{Json, Router};
+use model::Error;
+pub use reports::Receipt;
+use serde::de::DeserializeOwned;
+use utoipa::openapi::security::{Http, HttpAuthScheme, SecurityScheme};
+use utoipa::openapi::{Content, Ref, ResponseBuilder};
+use utoipa::{OpenApi, ToSchema};
+use utoipa_axum::router::OpenApiRouter;
+use utoipa_axum::routes;
+
+use crate::web::{App, Problem};
+
+pub const BODY_BYTES: usize = 32 << 20;
+
+type Answer<T> = Result<T, Problem>;
+type Caller = axum::Extension<engine::Session>;
+
+#[derive(OpenApi)]
+#[openapi(info(title = "Runboard"), security(("token" = [])), components(schemas(Problem)))]
+struct Document;
+
+pub fn router() -> Router<App> {
+    let routes = OpenApiRouter::new()
+        .routes(routes!(jobs::list))
+        .routes(routes!(jobs::trigger))
+        .routes(routes!(runs::list))
+        .routes(routes!(runs::counts))
+        .routes(routes!(runs::histogram))
+        .routes(routes!(runs::get))
+        .routes(routes!(runs::restart))
+        .routes(routes!(runs::cancel))
+        .routes(routes!(runs::park))
+        .routes(routes!(runs::unpark))
+        .routes(routes!(runs::snapshot))
+        .routes(routes!(logs::page))
+        .routes(routes!(logs::text))
+        .routes(routes!(reports::post));
+    let (router, mut document) =
+        OpenApiRouter::with_openapi(Document::openapi()).nest("/api/v1", routes).split_for_parts();
+    document
+        .components
+        .get_or_insert_default()
+        .add_security_scheme("token", SecurityScheme::Http(Http::new(HttpAuthScheme::Bearer)));
+    let problem = Content::new(Some(Ref::from_schema_name("Problem")));
+    let refusal = ResponseBuilder::new()
+        .description("The request was refused, and nothing changed")
+        .content("application/problem+json", problem)
+        .build();
+    for operation in document.paths.paths.values_mut().flat_map(|path| path.get.iter_mut().chain(&mut path.post)) {
+        operation.responses.responses.insert("default".into(), refusal.clone().into());
+    }
+    router.route("/api/v1/openapi.json", get(async move || Json(document))).layer(DefaultBodyLimit::max(BODY_BYTES))
+}
+
+#[derive(serde::Serialize, ToSchema)]
+struct Page<T> {
+    items: Vec<T>,
+    /// Pass it as `cursor` for the next page. Null on the last.
+    next: Option<String>,
+}
+
+/// A body as text, whatever its Content-Type says: `curl -d` calls everything a form.
+fn text(body: &[u8]) -> Result<&str, Error> {
+    std::str::from_utf8(body)
+        .map(|text| text.trim_start_matches('\u{feff}'))
+        .map_err(|_| Error::invalid("The body is not UTF-8."))
+}
+
+/// An error names the field at fault.
+fn parse<T: DeserializeOwned>(json: &str) -> Result<T, Error> {
+    // Tracking the path is slow, so it is done only once there is an error to explain.
+    serde_json::from_str(json).map_err(|plain| {
+        let explained = serde_path_to_error::deserialize::<_, T>(&mut serde_json::Deserializer::from_str(json)).err();
+        Error::Invalid(
+            model::text::shorten(&explained.map_or(plain.to_string(), |error| error.to_string()), 500).into_owned(),
+        )
+    })
+}
+
+/// Values separated by commas.
+fn list<T: std::str::FromStr<Err = Error>>(values: Option<&str>) -> Result<Vec<T>, Error> {
+    values.unwrap_or_default().split(',').filter(|value| !value.is_empty()).map(str::parse).collect()
+}

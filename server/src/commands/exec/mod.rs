@@ -1,0 +1,84 @@
+//! `runboard exec`: runs a command as if Runboard were not there, and reports it. Reporting never stops, delays the
+//! start of or adds output to the command.
+
+mod child;
+mod reporter;
+mod spool;
+
+use std::ffi::OsString;
+use std::io::IsTerminal;
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+
+use model::text::counted;
+use runner::keeper::Exit;
+
+use self::reporter::Reporter;
+use self::spool::Spool;
+
+pub const DEFAULT_URL: &str = "http://127.0.0.1:7700";
+
+#[derive(clap::Args)]
+pub struct Exec {
+    /// The job's name in Runboard
+    #[arg(long, env = "RUNBOARD_JOB", value_name = "NAME", value_parser = job_name)]
+    job: String,
+    #[command(flatten)]
+    destination: Destination,
+    /// The command and its arguments
+    #[arg(required = true, trailing_var_arg = true, value_name = "COMMAND")]
+    command: Vec<OsString>,
+}
+
+#[derive(clap::Args)]
+pub struct Flush {
+    #[command(flatten)]
+    destination: Destination,
+}
+
+#[derive(clap::Args)]
+struct Destination {
+    /// The server to report to
+    #[arg(long, env = "RUNBOARD_URL", default_value = DEFAULT_URL)]
+    url: String,
+    /// An API token. Prefer the variable: other users of the machine can see arguments
+    #[arg(long, env = "RUNBOARD_TOKEN", hide_env_values = true)]
+    token: Option<String>,
+    /// Folder for reports that wait to be sent [default: one for each server, under ~/.local/state/runboard]
+    #[arg(long, env = "RUNBOARD_SPOOL", value_name = "DIR")]
+    spool: Option<PathBuf>,
+}
+
+fn job_name(name: &str) -> model::Result<String> {
+    model::report::check_name("it", name).map(|()| name.to_owned())
+}
+
+impl Exec {
+    pub fn run(self) -> super::Exit {
+        // Only the program's name: its arguments may hold secrets.
+        let step = Path::new(&self.command[0]).file_name().and_then(|name| job_name(&name.to_string_lossy()).ok());
+        let reporter = Reporter::start(self.job, step.unwrap_or("command".into()), Spool::new(self.destination));
+        let exit = child::run(&self.command, &reporter.observer())?;
+        if let Err(error) = reporter.finish(&exit)
+            && std::io::stderr().is_terminal()
+        {
+            eprintln!("runboard: the report waits for the next `runboard exec` or `runboard flush`: {error:#}");
+        }
+        if let Exit::Signal(signal) = exit {
+            // Dying of the same signal is how a shell or systemd learns of it. The command has dumped its own core.
+            _ = rustix::process::setrlimit(
+                rustix::process::Resource::Core,
+                rustix::process::Rlimit { current: Some(0), maximum: Some(0) },
+            );
+            _ = signal_hook::low_level::emulate_default_handler(signal);
+        }
+        Ok(ExitCode::from(exit.code().unwrap_or(127) as u8))
+    }
+}
+
+impl Flush {
+    pub fn run(self) -> super::Exit {
+        println!("Sent {}.", counted(Spool::new(self.destination).send()? as i64, "report"));
+        Ok(ExitCode::SUCCESS)
+    }
+}

@@ -1,0 +1,140 @@
+//! `runboard serve`: puts the engine, its loops, the built-in agent and the web server together.
+
+use std::net::{Ipv4Addr, SocketAddr};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use axum::serve::ListenerExt;
+use engine::{Engine, Folder, Settings};
+use runner::Agent;
+use store::Db;
+use tokio::net::TcpListener;
+use tokio::signal::unix::{SignalKind, signal};
+use tokio_util::sync::CancellationToken;
+
+use super::storage::{Claim, Storage};
+use crate::web;
+
+const LAST_REQUESTS_WAIT: Duration = Duration::from_secs(2);
+
+#[derive(clap::Args)]
+pub struct Serve {
+    #[command(flatten)]
+    options: Options,
+    /// Folder of job files [default: ./jobs, which is made if missing]
+    #[arg(long, env = "RUNBOARD_JOBS", value_name = "DIR")]
+    jobs: Option<PathBuf>,
+}
+
+#[derive(clap::Args)]
+pub struct Options {
+    /// Address and port to listen on
+    #[arg(long, env = "RUNBOARD_LISTEN", value_name = "ADDRESS", default_value = "127.0.0.1:7700")]
+    listen: String,
+    /// A further host name under which browsers and clients reach this server
+    #[arg(long, env = "RUNBOARD_ALLOW_HOST", value_name = "NAME", value_delimiter = ',')]
+    allow_host: Vec<String>,
+    #[command(flatten)]
+    pub(super) storage: Storage,
+    /// The most runs that this server executes at once, over all queues
+    #[arg(long, env = "RUNBOARD_SLOTS", value_name = "N", default_value_t = 64)]
+    slots: usize,
+}
+
+impl Serve {
+    pub fn run(self) -> super::Exit {
+        super::block_on(async {
+            let jobs = match self.jobs {
+                Some(named) => named,
+                None => std::fs::create_dir_all("jobs")
+                    .context("could not make the folder ./jobs; name one with --jobs")
+                    .map(|()| "jobs".into())?,
+            };
+            let mut server = Server::open(self.options).await?;
+            server.load_jobs(&jobs).await?;
+            server.run(false).await
+        })
+    }
+}
+
+pub(super) struct Server {
+    pub engine: Engine,
+    options: Options,
+    claim: Claim,
+    db: Db,
+    listener: TcpListener,
+    folder: Option<Folder>,
+}
+
+impl Server {
+    pub async fn open(options: Options) -> Result<Self> {
+        tracing_subscriber::fmt().with_writer(std::io::stderr).with_target(false).init();
+        let claim = options.storage.claim()?;
+        let listener = TcpListener::bind(&options.listen)
+            .await
+            .with_context(|| format!("could not listen on {}", options.listen))?;
+        let db = options.storage.open().await?;
+        let engine = Engine::new(
+            db.clone(),
+            Settings { admin_token: std::env::var("RUNBOARD_ADMIN_TOKEN").ok(), ..Settings::default() },
+        );
+        Ok(Self { engine, options, claim, db, listener, folder: None })
+    }
+
+    pub async fn load_jobs(&mut self, path: &Path) -> Result<()> {
+        path.read_dir().with_context(|| format!("could not read the job folder {}", path.display()))?;
+        Ok(self.folder.insert(Folder::new(self.engine.clone(), std::path::absolute(path)?)).load().await?)
+    }
+
+    pub async fn run(self, demo: bool) -> Result<()> {
+        let Self { engine, options, claim, db, listener, folder } = self;
+        let (mut interrupt, mut terminate) = (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
+        let shutdown = CancellationToken::new();
+        let agent = Agent::new(
+            claim.agent.clone(),
+            options.slots,
+            options.storage.data.join("work"),
+            Arc::new(engine.clone()),
+        )?;
+        let mut agent = tokio::spawn(agent.work(shutdown.clone()));
+        let mut loops = tokio::task::JoinSet::new();
+        loops.spawn(engine.clone().run_scheduler());
+        loops.spawn(engine.clone().run_leases(claim.agent.clone()));
+        folder.map(|folder| loops.spawn(folder.watch()));
+
+        let address = reachable(listener.local_addr()?);
+        let hosts = web::Hosts::new(address, &options.allow_host);
+        let router = web::router(web::App::new(engine.clone(), address.port(), demo, shutdown.clone()), hosts);
+        let serving = axum::serve(listener.tap_io(|socket| _ = socket.set_nodelay(true)), router);
+        let serving = tokio::spawn(serving.with_graceful_shutdown(shutdown.clone().cancelled_owned()).into_future());
+        let link = web::sign_in_link(&format!("http://{address}"), &engine.new_sign_in_link().await?);
+        println!("Runboard is at http://{address}\nSign in with this link, which works once:\n\n    {link}\n");
+
+        // A server that looks well but no longer schedules is worse than one that exits and is restarted.
+        tokio::select! {
+            _ = interrupt.recv() => {}
+            _ = terminate.recv() => {}
+            _ = &mut agent => anyhow::bail!("the agent stopped"),
+            _ = loops.join_next() => anyhow::bail!("a background loop stopped"),
+        }
+        tracing::info!("Stopping. Runs in progress are ended; a second signal exits at once.");
+        shutdown.cancel();
+        loops.shutdown().await;
+        let wind_down = async {
+            _ = tokio::join!(agent, tokio::time::timeout(LAST_REQUESTS_WAIT, serving));
+            db.close().await;
+        };
+        tokio::select! {
+            _ = interrupt.recv() => {}
+            _ = terminate.recv() => {}
+            () = wind_down => {}
+        }
+        Ok(())
+    }
+}
+
+fn reachable(bound: SocketAddr) -> SocketAddr {
+    if bound.ip().is_unspecified() { (Ipv4Addr::LOCALHOST, bound.port()).into() } else { bound }
+}

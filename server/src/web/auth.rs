@@ -1,0 +1,132 @@
+//! Signing in and out, and the check that stands before every other route.
+
+use app::links::{JOBS, Link};
+use axum::Form;
+use axum::extract::{Query, Request, State};
+use axum::http::header::{ACCEPT, AUTHORIZATION, COOKIE, SET_COOKIE};
+use axum::http::{HeaderMap, HeaderName, StatusCode};
+use axum::middleware::Next;
+use axum::response::{Html, IntoResponse, Redirect, Response};
+use cookie::time::Duration;
+use cookie::{Cookie, SameSite};
+use engine::access::{Proof, SESSION_MS};
+use model::Error;
+
+use super::{App, Problem};
+
+pub fn sign_in_link(server: &str, secret: &str) -> String {
+    format!("{}/sign-in?token={secret}", server.trim_end_matches('/'))
+}
+
+pub(super) fn cookie(headers: &HeaderMap, name: &str) -> Option<String> {
+    let cookies = headers
+        .get_all(COOKIE)
+        .into_iter()
+        .flat_map(|line| Cookie::split_parse_encoded(String::from_utf8_lossy(line.as_bytes())));
+    cookies.flatten().find(|cookie| cookie.name() == name).map(|cookie| cookie.value().to_owned())
+}
+
+/// A life of zero removes the cookie.
+pub(super) fn set_cookie(request: &HeaderMap, name: &str, value: &str, life_ms: i64) -> [(HeaderName, String); 1] {
+    let cookie =
+        Cookie::build((name, value)).path("/").http_only(true).same_site(SameSite::Lax).secure(is_https(request));
+    [(SET_COOKIE, cookie.max_age(Duration::milliseconds(life_ms)).build().encoded().to_string())]
+}
+
+pub(super) fn is_https(request: &HeaderMap) -> bool {
+    request.get("x-forwarded-proto").is_some_and(|scheme| scheme == "https")
+}
+
+fn proof(app: &App, headers: &HeaderMap) -> Result<Proof, Error> {
+    let authorization = headers.get(AUTHORIZATION).and_then(|value| value.to_str().ok()?.split_once(' '));
+    let bearer = authorization
+        .filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer"))
+        .map(|(_, token)| Proof::Bearer(token.trim().to_owned()));
+    bearer.or_else(|| cookie(headers, &app.session_cookie).map(Proof::Cookie)).ok_or(Error::Unauthenticated)
+}
+
+/// Gives the handler a `Session` and its `Proof`, or answers 401.
+pub(super) async fn require(State(app): State<App>, mut request: Request, next: Next) -> Response {
+    let proof = proof(&app, request.headers());
+    let checked = async { Ok((app.engine.authenticate(&proof.clone()?).await?, proof?)) };
+    match checked.await {
+        Ok((session, proof)) => {
+            request.extensions_mut().insert(session);
+            request.extensions_mut().insert(proof);
+            next.run(request).await
+        }
+        Err(Error::Unauthenticated) if wants_page(&request) => sign_in_page(&app, &request.uri().to_string(), None),
+        Err(error) => Problem::from(error).into_response(),
+    }
+}
+
+pub(super) fn wants_page(request: &Request) -> bool {
+    let accepts_html = request
+        .headers()
+        .get(ACCEPT)
+        .and_then(|accept| accept.to_str().ok())
+        .is_some_and(|accept| accept.contains("text/html"));
+    (accepts_html || request.headers().contains_key(super::pages::ISLANDS_HEADER))
+        && !request.uri().path().starts_with("/api/")
+}
+
+fn sign_in_page(app: &App, wanted: &str, problem: Option<&'static str>) -> Response {
+    (StatusCode::UNAUTHORIZED, Html(app::pages::sign_in::page(&app.site, &Link::local(wanted), problem)))
+        .into_response()
+}
+
+#[derive(serde::Deserialize)]
+pub(super) struct SignIn {
+    token: Option<String>,
+    #[serde(default)]
+    back: String,
+}
+
+pub(super) async fn follow_link(
+    State(app): State<App>,
+    headers: HeaderMap,
+    Query(link): Query<SignIn>,
+) -> Result<Response, Problem> {
+    // Someone who is signed in may open their used link again.
+    if let Ok(proof) = proof(&app, &headers)
+        && app.engine.authenticate(&proof).await.is_ok()
+    {
+        return Ok(Redirect::to(JOBS).into_response());
+    }
+    sign_in(&app, &headers, link, "That link has been used or has expired.").await
+}
+
+pub(super) async fn submit_token(
+    State(app): State<App>,
+    headers: HeaderMap,
+    Form(form): Form<SignIn>,
+) -> Result<Response, Problem> {
+    sign_in(&app, &headers, form, "That token is not valid.").await
+}
+
+async fn sign_in(
+    app: &App,
+    headers: &HeaderMap,
+    SignIn { token, back }: SignIn,
+    refusal: &'static str,
+) -> Result<Response, Problem> {
+    let Some(token) = token else {
+        return Ok(Html(app::pages::sign_in::page(&app.site, &Link::local(&back), None)).into_response());
+    };
+    match app.engine.sign_in(&token).await {
+        Ok(secret) => Ok((
+            set_cookie(headers, &app.session_cookie, &secret, SESSION_MS),
+            Redirect::to(&Link::local(&back).to_string()),
+        )
+            .into_response()),
+        Err(Error::Unauthenticated) => Ok(sign_in_page(app, &back, Some(refusal))),
+        Err(error) => Err(error.into()),
+    }
+}
+
+pub(super) async fn sign_out(State(app): State<App>, headers: HeaderMap) -> Result<impl IntoResponse, Problem> {
+    if let Some(secret) = cookie(&headers, &app.session_cookie) {
+        app.engine.sign_out(&secret).await?;
+    }
+    Ok((set_cookie(&headers, &app.session_cookie, "", 0), Redirect::to("/sign-in")))
+}

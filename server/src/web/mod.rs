@@ -1,0 +1,89 @@
+//! The web server: which routes exist, and which guards stand before them.
+
+mod actions;
+mod assets;
+mod auth;
+mod events;
+mod guards;
+mod pages;
+mod problem;
+
+use std::sync::Arc;
+
+pub use auth::sign_in_link;
+use axum::extract::{DefaultBodyLimit, State};
+use axum::middleware::{from_fn, from_fn_with_state, map_response};
+use axum::response::Redirect;
+use axum::routing::{get, post};
+use axum::{Json, Router};
+use engine::Engine;
+pub use guards::Hosts;
+pub use problem::Problem;
+use tokio_util::sync::CancellationToken;
+use tower_http::CompressionLevel;
+use tower_http::catch_panic::CatchPanicLayer;
+use tower_http::compression::predicate::SizeAbove;
+use tower_http::compression::{CompressionLayer, DefaultPredicate, Predicate};
+use tower_http::csrf::CsrfLayer;
+
+const SMALL_BODY_BYTES: usize = 64 << 10;
+
+#[derive(Clone)]
+pub struct App {
+    engine: Engine,
+    site: Arc<app::Site>,
+    /// Has the port in it, because browsers share cookies between the ports of a host.
+    session_cookie: Arc<str>,
+    shutdown: CancellationToken,
+}
+
+impl App {
+    pub fn new(engine: Engine, port: u16, demo: bool, shutdown: CancellationToken) -> Self {
+        Self {
+            engine,
+            site: Arc::new(assets::site(demo)),
+            session_cookie: format!("runboard_session_{port}").into(),
+            shutdown,
+        }
+    }
+}
+
+pub fn router(app: App, hosts: Hosts) -> Router {
+    let public = Router::new()
+        .route("/healthz", get(health))
+        .route("/assets/{name}", get(assets::serve))
+        .route("/sign-in", get(auth::follow_link).post(auth::submit_token));
+    let signed_in = Router::new()
+        .route("/", get(async || Redirect::to(app::links::JOBS)))
+        .route(app::links::JOBS, get(pages::jobs))
+        .route(app::links::HISTORY, get(pages::history))
+        .route("/find", get(pages::find))
+        .route("/fn/{name}", post(pages::server_function))
+        .route("/events", get(events::stream))
+        .route("/jobs/{name}/run", post(actions::run_now))
+        .route("/runs/{id}/{action}", post(actions::act))
+        .route("/sign-out", post(auth::sign_out))
+        .merge(crate::api::router())
+        .fallback(pages::not_found)
+        .layer(from_fn_with_state(app.clone(), auth::require));
+    let worth_compressing = DefaultPredicate::new().and(SizeAbove::new(1024));
+    public
+        .merge(signed_in)
+        .with_state(app)
+        .layer(DefaultBodyLimit::max(SMALL_BODY_BYTES))
+        .layer(CatchPanicLayer::new())
+        .layer(CsrfLayer::new())
+        .layer(from_fn(move |request, next| hosts.clone().guard(request, next)))
+        .layer(map_response(problem::document_plain_errors))
+        .layer(map_response(guards::add_headers))
+        .layer(CompressionLayer::new().quality(CompressionLevel::Fastest).compress_when(worth_compressing))
+}
+
+async fn health(State(app): State<App>) -> Result<Json<serde_json::Value>, Problem> {
+    // Anyone may ask, so the cause goes to the log only.
+    app.engine.check_health().await.map_err(|error| {
+        tracing::warn!("{error}");
+        model::Error::Storage("the server's log has the cause".into())
+    })?;
+    Ok(Json(serde_json::json!({ "status": "ok" })))
+}

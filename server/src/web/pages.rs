@@ -1,0 +1,86 @@
+//! From a request to a page.
+
+use std::sync::Arc;
+
+use app::links::{JOBS, Link};
+use app::{Viewer, pages};
+use axum::extract::{FromRequestParts, RawQuery, Request};
+use axum::http::header::HOST;
+use axum::http::request::Parts;
+use axum::http::{HeaderMap, StatusCode};
+use axum::response::{Html, IntoResponse, Redirect, Response};
+use engine::Session;
+use engine::calendar::Zone;
+use model::Error;
+
+use super::actions::NOTICE_COOKIE;
+use super::auth::{cookie, is_https, set_cookie, wants_page};
+use super::{App, Problem};
+
+pub(super) const ISLANDS_HEADER: &str = "runboard-islands";
+
+pub(super) struct Viewing(Viewer);
+
+impl FromRequestParts<App> for Viewing {
+    type Rejection = Problem;
+
+    async fn from_request_parts(request: &mut Parts, app: &App) -> Result<Self, Problem> {
+        let session = request.extensions.get::<Session>().cloned().ok_or(Error::Unauthenticated)?;
+        let headers = &request.headers;
+        let header = |name: &str| headers.get(name).and_then(|value| value.to_str().ok()).unwrap_or_default();
+        Ok(Self(Viewer {
+            site: app.site.clone(),
+            who: session.who().to_owned(),
+            now: session.now(),
+            engine: Arc::new(session),
+            zone: Arc::new(
+                cookie(headers, "runboard_zone").and_then(|name| Zone::named(&name).ok()).unwrap_or(Zone::UTC),
+            ),
+            origin: format!("{}://{}", if is_https(headers) { "https" } else { "http" }, header(HOST.as_str())),
+            notice: cookie(headers, NOTICE_COOKIE).and_then(|notice| serde_json::from_str(&notice).ok()),
+            islands_held: header(ISLANDS_HEADER).split(',').map(str::to_owned).collect(),
+        }))
+    }
+}
+
+fn respond(viewer: &Viewer, page: model::Result<String>) -> Response {
+    let (status, html) = match page.map_err(Problem::from) {
+        Ok(html) => (StatusCode::OK, html),
+        Err(problem) => (problem.code(), pages::problem::page(viewer, problem.title, problem.detail)),
+    };
+    let shown_once = viewer.notice.as_ref().map(|_| set_cookie(&HeaderMap::new(), NOTICE_COOKIE, "", 0));
+    (status, shown_once, Html(html)).into_response()
+}
+
+pub(super) async fn jobs(Viewing(viewer): Viewing, RawQuery(query): RawQuery) -> Response {
+    respond(&viewer, pages::jobs::page(&viewer, &query.unwrap_or_default()).await)
+}
+
+pub(super) async fn history(Viewing(viewer): Viewing, RawQuery(query): RawQuery) -> Response {
+    respond(&viewer, pages::history::page(&viewer, &query.unwrap_or_default()).await)
+}
+
+/// A run's number opens the run; anything else searches the jobs.
+pub(super) async fn find(Viewing(viewer): Viewing, RawQuery(query): RawQuery) -> Redirect {
+    let search = Link::parse(JOBS, &query.unwrap_or_default());
+    let link = match search.get("q").and_then(|text| text.trim().trim_start_matches('#').parse().ok()) {
+        Some(id) if viewer.engine.run(id).await.is_ok() => Link::run(id),
+        _ => search,
+    };
+    Redirect::to(&link.to_string())
+}
+
+pub(super) async fn server_function(Viewing(viewer): Viewing, request: Request) -> Result<Response, StatusCode> {
+    // Leptos would read a body of any size.
+    let (head, body) = request.into_parts();
+    let body = axum::body::to_bytes(body, super::SMALL_BODY_BYTES).await.map_err(|_| StatusCode::PAYLOAD_TOO_LARGE)?;
+    let provide_viewer = move || leptos::context::provide_context(viewer.clone());
+    Ok(leptos_axum::handle_server_fns_with_context(provide_viewer, Request::from_parts(head, body.into()))
+        .await
+        .into_response())
+}
+
+pub(super) async fn not_found(Viewing(viewer): Viewing, request: Request) -> Response {
+    let error = Error::NotFound("There is nothing at this address.".into());
+    if wants_page(&request) { respond(&viewer, Err(error)) } else { Problem::from(error).into_response() }
+}

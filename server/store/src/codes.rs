@@ -1,0 +1,58 @@
+//! The numbers that stand for states and kinds on disk. They never change.
+
+use model::run::{Presumed, RunKind};
+use model::{Error, Outcome, Result, State};
+
+pub(crate) fn state_code(state: State) -> i64 {
+    match state {
+        State::Scheduled => 0,
+        State::Queued => 1,
+        State::Parked => 2,
+        State::Running => 3,
+        State::Ended(outcome) => match outcome {
+            Outcome::Success => 10,
+            Outcome::NoData => 11,
+            Outcome::WithErrors => 12,
+            Outcome::Error => 20,
+            Outcome::Connector => 21,
+            Outcome::Input => 22,
+            Outcome::Output => 23,
+            Outcome::Timeout => 24,
+            Outcome::Cancelled => 25,
+            Outcome::AgentKilled => 26,
+            Outcome::Agent => 27,
+            Outcome::Runtime => 28,
+            Outcome::Missed => 29,
+        },
+    }
+}
+
+pub(crate) fn state_from(code: i64) -> Result<State> {
+    State::all().find(|state| state_code(*state) == code).ok_or_else(|| Error::Storage(format!("unknown state {code}")))
+}
+
+pub(crate) fn kind_code(kind: RunKind) -> i64 {
+    match kind {
+        RunKind::Main => 0,
+        RunKind::Child => 1,
+    }
+}
+
+pub(crate) fn presumed_code(presumed: Presumed) -> i64 {
+    let Presumed { scheduled_at, started_at, finished_at, ending } = presumed;
+    i64::from(scheduled_at) | i64::from(started_at) << 1 | i64::from(finished_at) << 2 | i64::from(ending) << 3
+}
+
+pub(crate) fn presumed_from(code: i64) -> Presumed {
+    Presumed {
+        scheduled_at: code & 1 != 0,
+        started_at: code & 2 != 0,
+        finished_at: code & 4 != 0,
+        ending: code & 8 != 0,
+    }
+}
+
+/// `(1, 2, 3)`: codes are written into statements, so that planners see them.
+pub(crate) fn literal_list(codes: impl IntoIterator<Item = i64>) -> String {
+    format!("({})", codes.into_iter().map(|code| code.to_string()).collect::<Vec<_>>().join(", "))
+}

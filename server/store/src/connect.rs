@@ -1,0 +1,89 @@
+//! Opening a database: settings and migrations.
+
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use model::{Error, Result};
+use sqlx::postgres::{PgConnectOptions, PgPoolOptions};
+use sqlx::sqlite::{SqliteConnectOptions, SqliteJournalMode, SqlitePoolOptions, SqliteSynchronous};
+use sqlx::{ConnectOptions, Executor};
+
+use crate::db::{Db, failed};
+
+const READERS: u32 = 4;
+const POSTGRES_CONNECTIONS: u32 = 10;
+const STATEMENTS_CACHED: usize = 256;
+
+/// Every query is written to follow an index, as SQLite runs it. These settings keep PostgreSQL from caching
+/// another plan while a table is still small. A server that freezes mid-write loses the write lock after 10 s.
+const POSTGRES_SESSION: &str = "SET enable_seqscan = off; SET enable_bitmapscan = off; SET enable_hashjoin = off;
+    SET enable_mergejoin = off; SET jit = off; SET idle_in_transaction_session_timeout = '10s';
+    SET client_min_messages = warning";
+
+#[derive(Clone, Debug)]
+pub enum Location {
+    Sqlite(PathBuf),
+    Postgres(String),
+}
+
+impl Location {
+    pub fn from_url(url: &str) -> Result<Self> {
+        match url.split_once(':') {
+            Some(("postgres" | "postgresql", _)) => Ok(Self::Postgres(url.to_owned())),
+            Some(("sqlite", path)) => Ok(Self::Sqlite(path.strip_prefix("//").unwrap_or(path).into())),
+            _ => Err(Error::invalid("A database URL starts with postgres:// or sqlite://.")),
+        }
+    }
+
+    pub async fn open(&self) -> Result<Db> {
+        match self {
+            Self::Sqlite(path) => open_sqlite(path).await,
+            Self::Postgres(url) => open_postgres(url).await,
+        }
+    }
+}
+
+async fn open_sqlite(path: &Path) -> Result<Db> {
+    let options = SqliteConnectOptions::new()
+        .filename(path)
+        .busy_timeout(Duration::from_secs(10))
+        .statement_cache_capacity(STATEMENTS_CACHED)
+        .row_buffer_size(1024)
+        .pragma("temp_store", "MEMORY")
+        .disable_statement_logging();
+    let writing = options
+        .clone()
+        .create_if_missing(true)
+        .journal_mode(SqliteJournalMode::Wal)
+        .synchronous(SqliteSynchronous::Full)
+        .pragma("cache_size", "-16384")
+        // 24 MiB, so that a page that many commits change is copied to the database once.
+        .pragma("wal_autocheckpoint", "6144")
+        .pragma("journal_size_limit", (32 << 20).to_string());
+    let pool = |size| SqlitePoolOptions::new().max_connections(size).test_before_acquire(false).max_lifetime(None);
+    let writer = pool(1).idle_timeout(None).connect_with(writing).await.map_err(failed)?;
+    sqlx::migrate!("../../migrations/sqlite").run(&writer).await.map_err(failed)?;
+    let readers = pool(READERS).connect_lazy_with(options.pragma("query_only", "ON"));
+    let mut wal = path.as_os_str().to_owned();
+    wal.push("-wal");
+    Ok(Db::Sqlite { writer, readers, wal: wal.into() })
+}
+
+async fn open_postgres(url: &str) -> Result<Db> {
+    let options: PgConnectOptions = url.parse().map_err(failed)?;
+    let options = options.statement_cache_capacity(STATEMENTS_CACHED).disable_statement_logging();
+    // A pool would retry a refused connection until it timed out, and then not say why.
+    let mut first = options.connect().await.map_err(failed)?;
+    sqlx::migrate!("../../migrations/postgres").run_direct(None, &mut first, false).await.map_err(failed)?;
+    let pool = |size| {
+        PgPoolOptions::new()
+            .max_connections(size)
+            .acquire_timeout(Duration::from_secs(10))
+            .test_before_acquire(false)
+            .after_connect(|connection, _| {
+                Box::pin(async move { connection.execute(POSTGRES_SESSION).await.map(drop) })
+            })
+            .connect_lazy_with(options.clone())
+    };
+    Ok(Db::Postgres { writer: pool(1), readers: pool(POSTGRES_CONNECTIONS) })
+}

@@ -1,0 +1,49 @@
+//! API tokens, sign-in links and browser sessions. Only their hashes are stored.
+
+use model::{Result, Timestamp};
+
+use crate::{Conn, Row, Tx};
+
+#[derive(Clone, Debug)]
+pub struct Credential {
+    pub hash: Vec<u8>,
+    pub kind: String,
+    /// Who acts when it is used.
+    pub name: String,
+    pub issuer: Option<Vec<u8>>,
+    pub created_at: Timestamp,
+    pub expires_at: Option<Timestamp>,
+}
+
+const SELECT: &str = "SELECT hash, kind, name, issuer, created_at, expires_at FROM credentials";
+
+fn read(row: &mut Row) -> Result<Credential> {
+    Ok(Credential {
+        hash: row.get()?,
+        kind: row.get()?,
+        name: row.get()?,
+        issuer: row.get()?,
+        created_at: row.get()?,
+        expires_at: row.get()?,
+    })
+}
+
+pub async fn get(conn: &mut Conn, hash: &[u8]) -> Result<Option<Credential>> {
+    conn.first(sql!(format!("{SELECT} WHERE hash = ?"), hash), read).await
+}
+
+pub async fn of_kind(conn: &mut Conn, kind: &str) -> Result<Vec<Credential>> {
+    conn.all(sql!(format!("{SELECT} WHERE kind = ? ORDER BY name"), kind), read).await
+}
+
+/// Also clears out those that have expired.
+pub async fn insert(tx: &mut Tx, credential: &Credential) -> Result<()> {
+    let Credential { hash, kind, name, issuer, created_at, expires_at } = credential;
+    tx.execute(sql!("DELETE FROM credentials WHERE expires_at < ?", *created_at)).await?;
+    let text = "INSERT INTO credentials (hash, kind, name, issuer, created_at, expires_at) VALUES (?, ?, ?, ?, ?, ?)";
+    tx.execute(sql!(text, &hash[..], kind.as_str(), name.as_str(), issuer.as_deref(), *created_at, *expires_at)).await
+}
+
+pub async fn delete(tx: &mut Tx, hash: &[u8]) -> Result<()> {
+    tx.execute(sql!("DELETE FROM credentials WHERE hash = ?", hash)).await
+}

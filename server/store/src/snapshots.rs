@@ -1,0 +1,74 @@
+//! A run's input and its steps' outputs.
+
+use model::snapshot::{Json, StepOutput};
+use model::{Result, RunId};
+use serde_json::value::RawValue;
+
+use crate::db::failed;
+use crate::{Conn, Row, Sql, Tx};
+
+const INPUT: &str = "";
+
+/// Compressed ahead of the transaction that stores it.
+#[derive(Clone, Debug)]
+pub struct Packed {
+    step: String,
+    attempt: i64,
+    bytes: usize,
+    data: Vec<u8>,
+}
+
+impl Packed {
+    pub fn input(json: &Json) -> Self {
+        Self::new(INPUT, 1, json)
+    }
+
+    pub fn output(output: &StepOutput) -> Self {
+        Self::new(&output.step, output.attempt, &output.json)
+    }
+
+    fn new(step: &str, attempt: i64, json: &Json) -> Self {
+        Self { step: step.to_owned(), attempt, bytes: json.get().len(), data: compress(json.get().as_bytes()) }
+    }
+
+    /// Before compression.
+    pub fn bytes(&self) -> usize {
+        self.bytes
+    }
+
+    pub fn stored_bytes(&self) -> usize {
+        self.data.len()
+    }
+
+    pub fn unpack(&self) -> Result<Json> {
+        let text =
+            String::from_utf8(zstd::bulk::decompress(&self.data, self.bytes).map_err(failed)?).map_err(failed)?;
+        Ok(RawValue::from_string(text).map_err(failed)?.into())
+    }
+}
+
+pub(crate) fn compress(bytes: &[u8]) -> Vec<u8> {
+    zstd::bulk::compress(bytes, 2).expect("compressing in memory cannot fail")
+}
+
+pub async fn save(tx: &mut Tx, snapshots: &[(RunId, Packed)]) -> Result<()> {
+    let rows = snapshots
+        .iter()
+        .map(|(run, packed)| args![*run, packed.step.as_str(), packed.attempt, packed.bytes, &packed.data[..]]);
+    let insert = "INSERT INTO snapshots (run_id, step, attempt, bytes, data)";
+    tx.execute_all(Sql::batches(insert, rows.collect(), "ON CONFLICT DO NOTHING")).await
+}
+
+/// The latest output of a step or, without a step, the run's input.
+pub async fn get(conn: &mut Conn, run: RunId, step: Option<&str>) -> Result<Option<Packed>> {
+    let text =
+        "SELECT step, attempt, bytes, data FROM snapshots WHERE run_id = ? AND step = ? ORDER BY attempt DESC LIMIT 1";
+    conn.first(sql!(text, run, step.unwrap_or(INPUT)), |row| {
+        Ok(Packed { step: row.get()?, attempt: row.get()?, bytes: row.get::<i64>()? as usize, data: row.get()? })
+    })
+    .await
+}
+
+pub async fn input_bytes(conn: &mut Conn, run: RunId) -> Result<Option<i64>> {
+    conn.first(sql!("SELECT bytes FROM snapshots WHERE run_id = ? AND step = ?", run, INPUT), Row::get).await
+}

@@ -1,0 +1,197 @@
+//! Statements with their arguments, and rows. Placeholders are `?`, so that fragments can be joined.
+
+use model::{JobId, Result, RunId, State, Timestamp};
+use sqlx::Row as _;
+use sqlx::postgres::PgRow;
+use sqlx::sqlite::SqliteRow;
+
+use crate::db::failed;
+
+/// `sql!("SELECT ... WHERE id = ?", id)`
+macro_rules! sql {
+    ($text:expr $(, $arg:expr)* $(,)?) => {
+        crate::sql::Sql::new($text, args![$($arg),*])
+    };
+}
+
+macro_rules! args {
+    ($($arg:expr),* $(,)?) => {
+        vec![$(crate::sql::Arg::from($arg)),*]
+    };
+}
+
+/// A null keeps its type, because PostgreSQL caches a statement's types with its text.
+#[derive(Clone, Debug)]
+pub enum Arg {
+    Integer(Option<i64>),
+    Text(Option<String>),
+    Bytes(Option<Vec<u8>>),
+}
+
+macro_rules! arg_from {
+    ($($type:ty => $variant:ident($convert:expr)),+ $(,)?) => {$(
+        impl From<$type> for Arg {
+            fn from(value: $type) -> Self {
+                Some(value).into()
+            }
+        }
+
+        impl From<Option<$type>> for Arg {
+            fn from(value: Option<$type>) -> Self {
+                Self::$variant(value.map($convert))
+            }
+        }
+    )+};
+}
+
+arg_from! {
+    i64 => Integer(|value| value),
+    usize => Integer(|value| value as i64),
+    bool => Integer(i64::from),
+    Timestamp => Integer(|time| time.0),
+    JobId => Integer(|id| id.0),
+    RunId => Integer(|id| id.0),
+    State => Integer(crate::codes::state_code),
+    // PostgreSQL refuses NUL in text, and both databases must hold the same.
+    &str => Text(|text| text.replace('\0', "\u{fffd}")),
+    &[u8] => Bytes(<[u8]>::to_vec),
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Sql {
+    pub(crate) text: String,
+    pub(crate) args: Vec<Arg>,
+}
+
+impl Sql {
+    pub fn new(text: impl Into<String>, args: Vec<Arg>) -> Self {
+        let text = text.into();
+        // SQLite would read a missing argument as NULL.
+        assert_eq!(text.matches('?').count(), args.len(), "placeholders and arguments differ in: {text}");
+        Self { text, args }
+    }
+
+    pub(crate) fn then(mut self, next: impl Into<Self>) -> Self {
+        let next = next.into();
+        self.text.extend([" ", &next.text]);
+        self.args.extend(next.args);
+        self
+    }
+
+    /// The sum keeps SQLite from preparing the statement again for each value, as it does for a bare `LIMIT ?`.
+    pub(crate) fn limit(self, rows: usize) -> Self {
+        self.then(sql!("LIMIT CAST(? AS BIGINT) + 0", rows))
+    }
+
+    pub(crate) fn join(parts: impl IntoIterator<Item = Self>, separator: &str) -> Self {
+        parts.into_iter().reduce(|all, part| all.then(separator).then(part)).unwrap_or_default()
+    }
+
+    /// `(?, ?, ...)` for `IN`, which must not be empty. It is padded so that few statements need preparing.
+    pub(crate) fn list(values: impl IntoIterator<Item = impl Into<Arg>>) -> Self {
+        let mut args: Vec<Arg> = values.into_iter().map(Into::into).collect();
+        let last = args.last().expect("an IN list is never empty").clone();
+        args.resize(args.len().next_power_of_two(), last);
+        Self { text: placeholders(args.len()), args }
+    }
+
+    /// Statements that put `rows` between `before` and `after`, as `VALUES (...), (...)`, in a few fixed sizes.
+    pub(crate) fn batches(before: &str, rows: Vec<Vec<Arg>>, after: &str) -> Vec<Self> {
+        let (mut rows, mut statements) = (rows.into_iter(), Vec::new());
+        while let Some(size) = [128, 32, 8, 4, 2, 1].into_iter().find(|size| *size <= rows.len()) {
+            let args: Vec<Arg> = rows.by_ref().take(size).flatten().collect();
+            let values = vec![placeholders(args.len() / size); size].join(",");
+            statements.push(Self { text: format!("{before} VALUES {values} {after}"), args });
+        }
+        statements
+    }
+
+    /// The text with PostgreSQL's `$1`, `$2`, ...
+    pub(crate) fn numbered(&self) -> String {
+        let mut parts = self.text.split('?');
+        let mut text = parts.next().unwrap_or_default().to_owned();
+        for (index, part) in parts.enumerate() {
+            text.extend(["$", &(index + 1).to_string(), part]);
+        }
+        text
+    }
+}
+
+impl From<&str> for Sql {
+    fn from(text: &str) -> Self {
+        Self::new(text, Vec::new())
+    }
+}
+
+fn placeholders(count: usize) -> String {
+    format!("({}?)", "?,".repeat(count - 1))
+}
+
+/// `a = excluded.a, b = excluded.b` for the columns `a, b`.
+pub(crate) fn overwrite(columns: &str) -> String {
+    let assignments = columns.split(',').map(str::trim).map(|column| format!("{column} = excluded.{column}"));
+    assignments.collect::<Vec<_>>().join(", ")
+}
+
+pub(crate) enum DriverRow {
+    Sqlite(SqliteRow),
+    Postgres(PgRow),
+}
+
+/// A row, read from left to right.
+pub struct Row {
+    pub(crate) row: DriverRow,
+    pub(crate) next_column: usize,
+}
+
+impl Row {
+    pub fn get<T: Column>(&mut self) -> Result<T> {
+        T::read(self)?.ok_or_else(|| model::Error::Storage(format!("column {} is null", self.next_column)))
+    }
+
+    fn decode<T>(&mut self) -> Result<Option<T>>
+    where
+        T: for<'r> sqlx::Decode<'r, sqlx::Sqlite>
+            + for<'r> sqlx::Decode<'r, sqlx::Postgres>
+            + sqlx::Type<sqlx::Postgres>,
+    {
+        self.next_column += 1;
+        match &self.row {
+            // The tables are STRICT, so SQLite has checked the types already.
+            DriverRow::Sqlite(row) => row.try_get_unchecked(self.next_column - 1),
+            DriverRow::Postgres(row) => row.try_get(self.next_column - 1),
+        }
+        .map_err(failed)
+    }
+}
+
+pub trait Column: Sized {
+    fn read(row: &mut Row) -> Result<Option<Self>>;
+}
+
+impl<T: Column> Column for Option<T> {
+    fn read(row: &mut Row) -> Result<Option<Self>> {
+        T::read(row).map(Some)
+    }
+}
+
+macro_rules! column {
+    ($($type:ty: $stored:ty => $convert:expr),+ $(,)?) => {$(
+        impl Column for $type {
+            fn read(row: &mut Row) -> Result<Option<Self>> {
+                row.decode::<$stored>()?.map($convert).transpose()
+            }
+        }
+    )+};
+}
+
+column! {
+    i64: i64 => Ok,
+    String: String => Ok,
+    Vec<u8>: Vec<u8> => Ok,
+    bool: i64 => |value| Ok(value != 0),
+    Timestamp: i64 => |value| Ok(Timestamp(value)),
+    JobId: i64 => |value| Ok(JobId(value)),
+    RunId: i64 => |value| Ok(RunId(value)),
+    State: i64 => crate::codes::state_from,
+}

@@ -1,0 +1,53 @@
+use model::step::Step;
+use model::{Result, RunId};
+
+use crate::runs::{EXECUTION, execution_values, read_execution};
+use crate::sql::overwrite;
+use crate::{Conn, Row, Sql, Tx};
+
+const DETAILS: &str = "position, stage, exit_code, progress, output_bytes";
+
+fn read(row: &mut Row) -> Result<Step> {
+    Ok(Step {
+        name: row.get()?,
+        attempt: row.get()?,
+        position: row.get()?,
+        stage: row.get()?,
+        exit_code: row.get()?,
+        progress: row.get()?,
+        output_bytes: row.get()?,
+        execution: read_execution(row)?,
+    })
+}
+
+pub async fn of_run(conn: &mut Conn, run: RunId) -> Result<Vec<Step>> {
+    conn.all(sql!(format!("SELECT name, attempt, {DETAILS}, {EXECUTION} FROM steps WHERE run_id = ?"), run), read).await
+}
+
+/// The stored steps with the same run, name and attempt as these.
+pub async fn matching(conn: &mut Conn, steps: &[(RunId, &Step)]) -> Result<Vec<(RunId, Step)>> {
+    let statements = Sql::batches(
+        &format!("SELECT run_id, name, attempt, {DETAILS}, {EXECUTION} FROM ("),
+        steps.iter().map(|(run, step)| args![*run, step.name.as_str(), step.attempt]).collect(),
+        ") AS wanted CROSS JOIN steps WHERE run_id = wanted.column1 AND name = wanted.column2 AND attempt = wanted.column3",
+    );
+    conn.gather(statements, |row| Ok((row.get()?, read(row)?))).await
+}
+
+pub async fn save(tx: &mut Tx, steps: &[(RunId, &Step)]) -> Result<()> {
+    let rows = steps.iter().map(|(run, step)| {
+        let Step { name, attempt, position, stage, execution, exit_code, progress, output_bytes } = step;
+        let mut row =
+            args![*run, name.as_str(), *attempt, *position, stage.as_deref(), *exit_code, *progress, *output_bytes];
+        row.extend(execution_values(execution));
+        row
+    });
+    let columns = format!("{DETAILS}, {EXECUTION}");
+    let or_update = format!("ON CONFLICT (run_id, name, attempt) DO UPDATE SET {}", overwrite(&columns));
+    tx.execute_all(Sql::batches(
+        &format!("INSERT INTO steps (run_id, name, attempt, {columns})"),
+        rows.collect(),
+        &or_update,
+    ))
+    .await
+}

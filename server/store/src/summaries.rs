@@ -1,0 +1,91 @@
+//! Each job's summary row.
+
+use model::summary::{Activity, JobSummary, RecentRun, Waiting};
+use model::{JobId, Result, RunId, Timestamp};
+
+use crate::codes::{state_code, state_from};
+use crate::sql::overwrite;
+use crate::{Conn, Row, Sql, Tx};
+
+const ACTIVITY: &str = "first_at, recent, deciding, reports_items, last_agent, watermark";
+pub(crate) const COLUMNS: &str =
+    "first_at, recent, deciding, reports_items, last_agent, watermark, oldest_scheduled, oldest_queued, oldest_parked";
+
+pub(crate) fn read(row: &mut Row) -> Result<JobSummary> {
+    let activity = read_activity(row)?;
+    Ok(JobSummary { activity, waiting: Waiting { scheduled: row.get()?, queued: row.get()?, parked: row.get()? } })
+}
+
+fn read_activity(row: &mut Row) -> Result<Activity> {
+    Ok(Activity {
+        first_at: row.get()?,
+        recent: unpack(row.get()?)?,
+        deciding: unpack(row.get()?)?.pop(),
+        reports_items: row.get()?,
+        last_agent: row.get()?,
+        watermark: row.get()?,
+    })
+}
+
+/// Four little-endian `i64`s a run: id, time, duration or -1, and twice the state's code plus 1 for rejected rows.
+fn pack(runs: &[RecentRun]) -> Vec<u8> {
+    let fields = |run: &RecentRun| {
+        [
+            run.id.0,
+            run.scheduled_at.0,
+            run.exec_ms.unwrap_or(-1),
+            state_code(run.state) * 2 + i64::from(run.rejected_rows),
+        ]
+    };
+    runs.iter().flat_map(fields).flat_map(i64::to_le_bytes).collect()
+}
+
+fn unpack(bytes: Option<Vec<u8>>) -> Result<Vec<RecentRun>> {
+    let bytes = bytes.unwrap_or_default();
+    let run = |fields: &[[u8; 8]; 4]| {
+        let [id, scheduled_at, exec_ms, state] = fields.map(i64::from_le_bytes);
+        Ok(RecentRun {
+            id: RunId(id),
+            scheduled_at: Timestamp(scheduled_at),
+            state: state_from(state / 2)?,
+            exec_ms: (exec_ms >= 0).then_some(exec_ms),
+            rejected_rows: state % 2 == 1,
+        })
+    };
+    bytes.as_chunks().0.as_chunks().0.iter().map(run).collect()
+}
+
+pub async fn activities(conn: &mut Conn, jobs: &[JobId]) -> Result<Vec<(JobId, Activity)>> {
+    let select = |jobs: &[JobId]| {
+        sql!(format!("SELECT job_id, {ACTIVITY} FROM job_summaries WHERE job_id IN"))
+            .then(Sql::list(jobs.iter().copied()))
+    };
+    conn.gather(jobs.chunks(256).map(select).collect(), |row| Ok((row.get()?, read_activity(row)?))).await
+}
+
+pub async fn save_activities(tx: &mut Tx, activities: &[(JobId, Activity)]) -> Result<()> {
+    let rows = activities.iter().map(|(job, activity)| {
+        let Activity { first_at, recent, deciding, reports_items, last_agent, watermark } = activity;
+        let (recent, deciding) = (pack(recent), pack(deciding.as_slice()));
+        args![*job, *first_at, &recent[..], &deciding[..], *reports_items, last_agent.as_deref(), *watermark]
+    });
+    let or_update = format!("ON CONFLICT (job_id) DO UPDATE SET {}", overwrite(ACTIVITY));
+    tx.execute_all(Sql::batches(&format!("INSERT INTO job_summaries (job_id, {ACTIVITY})"), rows.collect(), &or_update))
+        .await
+}
+
+/// Looks up anew the oldest waiting runs of these jobs.
+pub async fn refresh_waiting(tx: &mut Tx, jobs: &[JobId]) -> Result<()> {
+    let oldest = |state: i64| {
+        format!(
+            "(SELECT scheduled_at FROM runs WHERE runs.job_id = job_summaries.job_id AND state < 3 AND state = {state}
+              ORDER BY scheduled_at LIMIT 1)"
+        )
+    };
+    let update = |jobs: &[JobId]| {
+        let [scheduled, queued, parked] = [0, 1, 2].map(oldest);
+        let set = format!("oldest_scheduled = {scheduled}, oldest_queued = {queued}, oldest_parked = {parked}");
+        sql!(format!("UPDATE job_summaries SET {set} WHERE job_id IN")).then(Sql::list(jobs.iter().copied()))
+    };
+    tx.execute_all(jobs.chunks(256).map(update).collect()).await
+}
