@@ -109,7 +109,7 @@ pub struct ValueRow {
     /// The key, or the index in an array.
     pub label: String,
     pub kind: ValueKind,
-    /// The start of a scalar's text.
+    /// The start of its text.
     pub preview: String,
     /// The preview is not the whole text.
     pub cut: bool,

@@ -13,12 +13,19 @@ pub(super) fn line_view(line: &LogLine, link: &str, focus: Option<i64>) -> impl 
         .iter()
         .filter(|(applies, _)| *applies)
         .fold(format!("log-line {level} {stream}"), |class, (_, mark)| class + mark);
+    // The level has a column of its own, so a line that begins with just that word need not repeat it.
+    let mut spans = line.spans.clone();
+    if let Some(first) = spans.first_mut()
+        && let Some(rest) = first.text.strip_prefix(&(level.as_str().to_ascii_uppercase() + " "))
+    {
+        first.text = rest.to_owned();
+    }
     view! {
         {line.cut.map(|cut| view! { <p class="log-cut">{describe_cut(cut)}</p> })}
         <div class=class id=is_numbered.then(|| format!("line-{number}"))>
             <a class="log-time" tabindex="-1" href=is_numbered.then(|| format!("{link}{number}")) title=line.step.clone()>{time}</a>
             <span class="log-level" title=(stream == Stream::Stderr).then_some("Printed to stderr")>{level.as_str()}</span>
-            <span class="log-text">{line.spans.iter().map(span_view).collect_view()}</span>
+            <span class="log-text">{spans.iter().map(span_view).collect_view()}</span>
         </div>
     }
 }

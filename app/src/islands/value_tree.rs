@@ -98,7 +98,7 @@ fn heading_of(row: &ValueRow) -> AnyView {
         ValueKind::Number => (Icon::Number, None),
         ValueKind::Constant => (Icon::Constant, None),
     };
-    view! { {icon.view()}<span class="key">{row.label.clone()}</span>{size.map(|size| view! { <span class="muted">{size}</span> })} }.into_any()
+    view! { {icon.view()}<span class="key">{row.label.clone()}</span>{size.map(|size| view! { <span class="size muted">{size}</span><span class="glimpse muted">{row.preview.clone()}</span> })} }.into_any()
 }
 
 fn leaf(row: ValueRow, address: ValueAddress) -> AnyView {
@@ -117,7 +117,7 @@ fn leaf(row: ValueRow, address: ValueAddress) -> AnyView {
     view! {
         <div class="value leaf">
             {heading}
-            <span class=if row.kind == ValueKind::Text { "text" } else { "literal" }>{row.preview}</span>
+            <span class=if row.kind == ValueKind::Text { "text" } else { "literal" }>{(!row.kind.has_members()).then_some(row.preview)}</span>
             {row.cut.then_some(eye)}
         </div>
         {move || whole.get().map(|text| view! { <div class="whole-value" tabindex="0">{text}</div> })}

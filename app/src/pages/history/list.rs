@@ -117,15 +117,17 @@ fn row(
     NamedRun { job, run }: NamedRun,
     key: Option<&'static str>,
 ) -> impl IntoView + use<> {
-    let timing = |class: &'static str, milliseconds: Option<i64>| {
-        view! { <td class=class title=milliseconds.map(|exact| format!("{} ms", grouped(exact)))>{milliseconds.map(duration)}</td> }
-    };
+    let timing =
+        |class: &'static str, milliseconds: Option<i64>| view! { <td class=class>{milliseconds.map(duration)}</td> };
+    let exact = [("Waited", run.wait_ms()), ("Ran", run.execution.exec_ms())];
+    let exact: Vec<_> =
+        exact.into_iter().filter_map(|(verb, time)| Some(format!("{verb} {} ms", grouped(time?)))).collect();
     let so_far = run.execution.started_at.filter(|_| !run.state().has_ended()).map(|started| viewer.now.since(started));
     let error =
         run.execution.error.as_deref().map(|error| shorten(error.lines().next().unwrap_or_default(), 200).into_owned());
     view! {
         <tr id=format!("run-{}", run.id) data-run-id=run.id.0 aria-current=(query.run == Some(run.id)).then_some("true")>
-            <td class="status"><a href=query.link.clone().selecting(run.id).to_string() data-key=key>{Look::of_run(&run).badge()}</a></td>
+            <td class="status"><a href=query.link.clone().selecting(run.id).to_string() data-key=key title=exact.join("\n")>{Look::of_run(&run).badge()}</a></td>
             <td class="job"><strong>{job}</strong><span class="muted">{format!(" #{}", run.id)}</span></td>
             <td class="trigger">{trigger_label(&run)}</td>
             <td class="time">{viewer.time_beside(run.scheduled_at, viewer.now)}</td>

@@ -82,7 +82,7 @@ pub async fn page(viewer: &Viewer, query: &str) -> Result<String> {
 
 fn histogram_view(viewer: &Viewer, query: &HistoryQuery, histogram: &Histogram) -> impl IntoView + use<> {
     let (buckets, length) = (histogram.buckets, histogram.buckets.end().since(histogram.buckets.start));
-    let at = |quarter: i64| buckets.start + length * quarter / 4;
+    let at = |quarter: i64| buckets.start_of(buckets.count * quarter as usize / 4);
     let label = |quarter: i64| match length {
         _ if quarter == 4 && query.filter.to.is_none() => "now".to_owned(),
         _ if length > 10 * DAY => viewer.date(at(quarter)),

@@ -122,7 +122,9 @@ impl Timetable {
             [minute, hour, "*", "*", "*"] => number(hour)
                 .zip(number(minute))
                 .map(|(hour, minute)| format!("Daily at {hour:02}:{minute:02} {zone}"))
-                .or(every(hour, 24).filter(|_| minute == "0").map(|step| format!("Every {step} hours"))),
+                .or(every(hour, 24)
+                    .zip(number(minute))
+                    .map(|(step, minute)| format!("Every {step} hours at :{minute:02}"))),
             _ => None,
         };
         short.unwrap_or_else(|| format!("{} ({zone})", self.cron.describe().trim_end_matches('.')))

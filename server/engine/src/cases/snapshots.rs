@@ -1,5 +1,7 @@
 //! Reading a run's data: whole for downloads, and a level at a time for the viewer.
 
+use std::borrow::Cow;
+
 use async_trait::async_trait;
 use model::areas::{History, Snapshots};
 use model::snapshot::{Json, StepOutput, ValueAddress, ValueKind, ValuePage, ValueRow, document, members, plain_text};
@@ -70,10 +72,10 @@ impl Snapshots for Session {
         self.with_value(address, |value| {
             let text = plain_text(value);
             match shorten(&text, SHOWN_CHARS) {
-                std::borrow::Cow::Owned(start) => {
+                Cow::Owned(start) => {
                     format!("{start}\n\nThat is the first 100,000 characters. Download the data for the rest.")
                 }
-                std::borrow::Cow::Borrowed(_) => text,
+                Cow::Borrowed(_) => text,
             }
         })
         .await
@@ -82,8 +84,15 @@ impl Snapshots for Session {
 
 fn row(label: String, value: &RawValue) -> ValueRow {
     let kind = ValueKind::of(value);
-    let text = if kind.has_members() { String::new() } else { plain_text(value) };
+    let text = if kind.has_members() { value.get().into() } else { Cow::from(plain_text(value)) };
     let preview = shorten(&text, PREVIEW_CHARS).into_owned();
     let label = shorten(&label, 200).into_owned();
-    ValueRow { label, kind, cut: preview != text, preview, members: members(value).len(), bytes: value.get().len() }
+    ValueRow {
+        label,
+        kind,
+        cut: !kind.has_members() && preview != text,
+        preview,
+        members: members(value).len(),
+        bytes: value.get().len(),
+    }
 }

@@ -1,0 +1,20 @@
+FROM rust:1.95-bookworm AS build
+RUN rustup target add wasm32-unknown-unknown
+WORKDIR /src
+COPY . .
+RUN cargo build --locked --release
+
+FROM debian:bookworm-slim
+RUN apt-get update \
+ && apt-get install -y --no-install-recommends ca-certificates curl \
+ && rm -rf /var/lib/apt/lists/* \
+ && useradd --system --uid 10001 --home-dir /data runboard \
+ && install -d -o runboard /data /jobs
+COPY --from=build /src/target/release/runboard /usr/local/bin/runboard
+USER runboard
+ENV RUNBOARD_LISTEN=0.0.0.0:7700 RUNBOARD_DATA=/data RUNBOARD_JOBS=/jobs
+VOLUME /data
+EXPOSE 7700
+HEALTHCHECK CMD ["curl", "-fsS", "http://127.0.0.1:7700/healthz"]
+ENTRYPOINT ["runboard"]
+CMD ["serve"]

@@ -1,0 +1,54 @@
+NEED := end2end/scripts/need
+WITH_POSTGRES := $(CURDIR)/end2end/scripts/with-postgres
+TARGET := $(abspath $(or $(CARGO_TARGET_DIR),target))
+PYTHON_TOOLS := $(TARGET)/python-tools
+NODE_MODULES := end2end/node_modules/.package-lock.json
+
+.PHONY: run release test lint format bench screenshots
+
+run: release ## Start the demo
+	@$(NEED) python3
+	$(TARGET)/release/runboard demo
+
+release: ## Build target/release/runboard
+	@$(NEED) cc wasm
+	cargo build --locked --release
+
+test: $(NODE_MODULES) ## Run every test, on SQLite and PostgreSQL
+	@$(NEED) cc wasm python3 postgres chromium
+	$(WITH_POSTGRES) cargo test --locked --workspace
+	cargo build --locked --workspace
+	cd end2end && RUNBOARD_BIN=$(TARGET)/debug/runboard $(WITH_POSTGRES) npx playwright test
+
+lint: $(NODE_MODULES) $(PYTHON_TOOLS)/installed ## Check formatting, lints and types in every language
+	@$(NEED) cc wasm clippy
+	cargo fmt --all --check
+	cargo clippy --locked --workspace --all-targets -- -D warnings
+	cargo clippy --locked --package runboard-frontend --target wasm32-unknown-unknown -- -D warnings
+	end2end/node_modules/.bin/biome ci
+	cd end2end && npx tsc
+	$(PYTHON_TOOLS)/bin/ruff check --line-length 120 examples
+	$(PYTHON_TOOLS)/bin/mypy --strict examples
+	$(PYTHON_TOOLS)/bin/shellcheck .ci/run end2end/scripts/need end2end/scripts/with-postgres
+
+format: $(NODE_MODULES)
+	cargo fmt --all
+	end2end/node_modules/.bin/biome check --write
+
+bench: release $(NODE_MODULES) ## Measure; ARGS="--runs 100000 --postgres" changes the size or the database
+	@$(NEED) python3 postgres chromium
+	cd end2end && RUNBOARD_BIN=$(TARGET)/release/runboard DURABLE=1 $(WITH_POSTGRES) npx tsx bench/main.ts $(ARGS)
+
+screenshots: release $(NODE_MODULES) ## Remake the pictures in docs/images
+	@$(NEED) python3 chromium
+	cd end2end && RUNBOARD_BIN=$(TARGET)/release/runboard npx tsx scripts/screenshots.ts
+
+$(NODE_MODULES): end2end/package-lock.json
+	@$(NEED) node
+	cd end2end && npm ci --ignore-scripts --no-audit --no-fund
+
+$(PYTHON_TOOLS)/installed: end2end/requirements.txt
+	@$(NEED) venv
+	python3 -m venv $(PYTHON_TOOLS)
+	$(PYTHON_TOOLS)/bin/pip install --quiet --requirement $<
+	touch $@

@@ -1,0 +1,55 @@
+import { mebibytes, tree } from "../support/processes.ts";
+import { ago, type Server } from "../support/server.ts";
+import { sleep } from "../support/wait.ts";
+import { call, milliseconds, print, printRate, repeat } from "./measure.ts";
+
+const DAY_MINUTES = 24 * 60;
+const MONTH_MS = 30 * DAY_MINUTES * 60_000;
+
+/** A month of runs of 200 jobs, of which 5% failed, reported oldest first in batches of 1,000. */
+export async function load(server: Server, runs: number): Promise<void> {
+  const start = Date.now() - MONTH_MS;
+  const report = (number: number): object => {
+    const [at, failed] = [start + (MONTH_MS * number) / runs, Math.random() < 0.05];
+    return {
+      job: `job-${Math.floor(Math.random() * 200)}`,
+      external_id: crypto.randomUUID(),
+      status: failed ? "failed" : "finished",
+      started_at: new Date(at),
+      finished_at: new Date(at + Math.random() * 60_000),
+      items: 1 + Math.floor(Math.random() * 10_000),
+      error: failed ? "connection refused" : undefined,
+    };
+  };
+  let took = 0;
+  for (let first = 0; first < runs; first += 1000) {
+    const batch = JSON.stringify(Array.from({ length: Math.min(1000, runs - first) }, (_, n) => report(first + n)));
+    took += await milliseconds(() => call(server, "/api/v1/reports", batch));
+  }
+  printRate("Reports, in batches of 1,000", runs, took);
+}
+
+export async function reads(server: Server): Promise<void> {
+  const week = `from=${ago(7 * DAY_MINUTES)}`;
+  for (const [measure, path] of [
+    ["API: newest 50 runs", "/api/v1/runs"],
+    ["API: 50 failed runs of one job, 3 weeks back", `/api/v1/runs?job=job-7&status=failed&to=${ago(21 * DAY_MINUTES)}`],
+    ["API: counts for 7 days", `/api/v1/runs/counts?${week}`],
+    ["API: histogram for 7 days", `/api/v1/runs/histogram?${week}`],
+    ["API: histogram for all time", "/api/v1/runs/histogram"],
+    ["Server rendering: Jobs", "/jobs"],
+    ["Server rendering: History", "/history"],
+    ["Server rendering: History, all time, with a run", "/history?range=all&run=1"],
+  ]) {
+    await repeat(measure, 100, () => milliseconds(() => call(server, path)));
+  }
+}
+
+export async function idle(server: Server): Promise<void> {
+  await server.stop();
+  await server.start();
+  for (const path of ["/jobs", "/history"]) await call(server, path);
+  await sleep(15_000);
+  const memory = tree(server.pid).reduce((sum, { pid }) => sum + mebibytes(pid, "Pss"), 0);
+  print("Idle memory (PSS), after showing both pages", `${memory.toFixed(0)} MiB`);
+}

@@ -1,0 +1,28 @@
+import { parseArgs } from "node:util";
+import { Server } from "../support/server.ts";
+import { idle, load, reads } from "./history.ts";
+import { running, scheduling } from "./runner.ts";
+
+const { values } = parseArgs({
+  options: {
+    runs: { type: "string", default: "1000000" },
+    postgres: { type: "boolean", default: false },
+    only: { type: "string", multiple: true },
+  },
+});
+
+/** Each part starts from an empty database. */
+const PARTS: Record<string, (server: Server) => Promise<void>> = {
+  async history(server: Server): Promise<void> {
+    await load(server, Number(values.runs));
+    await reads(server);
+    await idle(server);
+  },
+  running,
+  scheduling,
+};
+
+for (const name of values.only ?? Object.keys(PARTS)) {
+  const server = await new Server(values.postgres ? "postgres" : "sqlite").start();
+  await PARTS[name](server).finally(() => server.remove());
+}

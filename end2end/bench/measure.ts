@@ -1,0 +1,48 @@
+import { Agent, request } from "node:http";
+import { type Server, TOKEN } from "../support/server.ts";
+
+const connections = new Agent({ keepAlive: true });
+
+/** A call with as little of the client's own time in it as Node allows. */
+export function call(server: Server, path: string, body?: string): Promise<string> {
+  return new Promise((done, fail) => {
+    const options = { agent: connections, method: body ? "POST" : "GET", headers: { authorization: `Bearer ${TOKEN}` } };
+    const sent = request(server.url + path, options, (response) => {
+      const chunks: Buffer[] = [];
+      response.on("data", (chunk: Buffer) => chunks.push(chunk));
+      response.on("end", () => {
+        const text = Buffer.concat(chunks).toString();
+        if (Number(response.statusCode) < 300) done(text);
+        else fail(new Error(`${path}: ${response.statusCode} ${text}`));
+      });
+    });
+    sent.on("error", fail).end(body);
+  });
+}
+
+export async function milliseconds(work: () => Promise<unknown>): Promise<number> {
+  const began = performance.now();
+  await work();
+  return performance.now() - began;
+}
+
+export function print(measure: string, figure: string): void {
+  console.log(`| ${measure.padEnd(52)} | ${figure} |`);
+}
+
+export function printSamples(measure: string, samples: number[]): void {
+  const sorted = samples.toSorted((a, b) => a - b);
+  const at = (share: number): string => sorted[Math.ceil(share * sorted.length) - 1].toFixed(1);
+  print(measure, `${at(0.5)} ms (p95 ${at(0.95)})`);
+}
+
+/** `sample` gives one time. The first is left out, as a warm-up. */
+export async function repeat(measure: string, count: number, sample: () => Promise<number>): Promise<void> {
+  const samples: number[] = [];
+  while (samples.length <= count) samples.push(await sample());
+  printSamples(measure, samples.slice(1));
+}
+
+export function printRate(measure: string, count: number, took: number): void {
+  print(measure, `${Math.round((count * 1000) / took).toLocaleString("en")} a second`);
+}

@@ -1,0 +1,31 @@
+import { resolve } from "node:path";
+import { chromium } from "@playwright/test";
+import { launchOptions } from "../support/chromium.ts";
+import { type Json, Server, TOKEN } from "../support/server.ts";
+import { until } from "../support/wait.ts";
+
+const IMAGES = resolve(import.meta.dirname, "../../docs/images");
+
+const server = await new Server("sqlite").start("demo");
+const browser = await chromium.launch(launchOptions);
+try {
+  const load = await server.run("orders-load", { region: "eu" });
+  const failed: Json = await until(async () => {
+    const run = await server.run("partner-sync");
+    return run.status === "failed" && run;
+  });
+  for (const [name, path, colorScheme] of [
+    ["jobs", "/jobs", "light"],
+    ["history", `/history?job=partner-sync&run=${failed.id}`, "light"],
+    ["snapshot", `/history?job=orders-load&run=${load.id}&data=parse`, "dark"],
+  ] as const) {
+    const extraHTTPHeaders = { authorization: `Bearer ${TOKEN}` };
+    const page = await browser.newPage({ viewport: { width: 1440, height: 760 }, colorScheme, extraHTTPHeaders });
+    await page.goto(server.url + path);
+    await page.waitForSelector('#feed[data-state="Live"]', { state: "attached" });
+    await page.screenshot({ path: `${IMAGES}/${name}.png` });
+  }
+} finally {
+  await browser.close();
+  await server.remove();
+}

@@ -1,0 +1,97 @@
+import { readFileSync, writeFileSync } from "node:fs";
+import { request } from "node:http";
+import { join } from "node:path";
+import { expect, step, TOKEN, test } from "../../support/fixtures.ts";
+
+/** Always to the test's own server; unlike fetch, it sends any Host and any path as given. */
+function send(server, method, path, headers = {}) {
+  return new Promise((done, fail) => {
+    const options = { host: "127.0.0.1", port: new URL(server.url).port, method, path, headers };
+    const sent = request(options, (response) => {
+      done({ status: response.statusCode, headers: response.headers });
+      response.destroy();
+    });
+    sent.on("error", fail).end();
+  });
+}
+
+const bearer = (token = TOKEN) => ({ authorization: `Bearer ${token}` });
+
+async function routes(server, name = "1") {
+  const { paths } = await server.get("/openapi.json");
+  const api = Object.entries(paths).flatMap(([path, item]) => Object.keys(item).map((method) => [method, path]));
+  const gets = ["/", "/jobs", "/history", "/find", "/events", "/api/v1/openapi.json", "/nowhere"];
+  const posts = ["/fn/log", "/fn/value-page", "/jobs/{name}/run", "/runs/{id}/cancel", "/sign-out"];
+  const all = [...api, ...gets.map((path) => ["get", path]), ...posts.map((path) => ["post", path])];
+  return all.map(([method, path]) => [method.toUpperCase(), path.replace(/\{\w+\}/g, name)]);
+}
+
+async function cookie(server) {
+  const body = new URLSearchParams({ token: TOKEN });
+  const response = await fetch(`${server.url}/sign-in`, { method: "POST", body, redirect: "manual" });
+  return response.headers.get("set-cookie").split(";")[0];
+}
+
+test("it listens on loopback unless told otherwise", { tag: "@sqlite" }, async ({ server }) => {
+  expect((await server.cli("serve", "--help")).stdout).toContain("[default: 127.0.0.1:7700]");
+});
+
+test("every route but the public ones needs a valid token", async ({ server }) => {
+  const revoked = (await server.cli("token", "create", "old")).stdout.trim();
+  expect((await send(server, "GET", "/api/v1/jobs", bearer(revoked))).status).toBe(200);
+  const stream = await fetch(`${server.url}/events`, { headers: bearer(revoked) });
+  await server.cli("token", "revoke", "old");
+  for (const [method, path] of await routes(server)) {
+    for (const headers of [{}, bearer("guess"), bearer(revoked)]) {
+      expect((await send(server, method, path, headers)).status, `${method} ${path}`).toBe(401);
+    }
+  }
+  expect((await send(server, "GET", "/healthz")).status).toBe(200);
+  // Reading to the end returns only if the server closes the stream.
+  expect(await stream.text()).toContain("data:");
+});
+
+test("another site cannot act through a signed-in browser", { tag: "@sqlite" }, async ({ server }) => {
+  await server.define({ job: step("work", "true") });
+  const signedIn = { cookie: await cookie(server) };
+  for (const origin of ["http://other.test", "null", "http://127.0.0.1:1"]) {
+    for (const type of ["application/x-www-form-urlencoded", "text/plain"]) {
+      for (const path of ["/jobs/job/run", "/api/v1/jobs/job/runs"]) {
+        const { status, headers } = await send(server, "POST", path, { ...signedIn, origin, "content-type": type });
+        expect([status, headers["access-control-allow-origin"]]).toEqual([403, undefined]);
+      }
+    }
+    const upgrade = { ...signedIn, origin, connection: "upgrade", upgrade: "websocket" };
+    expect((await send(server, "GET", "/events", upgrade)).status).toBe(403);
+  }
+  for (const path of ["/jobs/job/run", "/api/v1/jobs/job/runs"]) await send(server, "GET", path, signedIn);
+  expect(await server.runs()).toEqual([]);
+  expect((await send(server, "POST", "/api/v1/jobs/job/runs", bearer())).status).toBe(202);
+});
+
+test("only loopback names and configured hosts are answered", { tag: "@sqlite" }, async ({ newServer }) => {
+  const server = await newServer.start("serve", "--allow-host", "jobs.test");
+  for (const [method, path] of [...(await routes(server)), ["GET", "/healthz"], ["GET", "/sign-in"]]) {
+    for (const headers of [{ host: "other.test", origin: "http://other.test" }, { host: "other.test" }, { host: "localhost.other.test" }]) {
+      expect((await send(server, method, path, { ...bearer(), ...headers })).status, path).toBe(421);
+    }
+  }
+  for (const host of ["localhost:1", "[::1]", "JOBS.test"]) {
+    expect((await send(server, "GET", "/healthz", { host })).status).toBe(200);
+  }
+});
+
+test("names are never paths", { tag: "@sqlite" }, async ({ server }) => {
+  const canary = join(server.folder, "canary");
+  writeFileSync(canary, "untouched");
+  for (const name of ["../canary", "..%2Fcanary"]) {
+    const named = (await routes(server, name)).filter(([, path]) => path.includes("canary"));
+    for (const [method, path] of [...named, ["GET", `/assets/${name}`]].filter(([, path]) => !path.startsWith("/jobs"))) {
+      expect([400, 404], `${method} ${path}`).toContain((await send(server, method, path, bearer())).status);
+    }
+  }
+  await server.define({ job: step("../../../canary", 'echo 1 > "$RUNBOARD_OUTPUT"') });
+  expect((await server.run("job")).outcome).toBe("success");
+  await server.post("/reports", { job: "../canary", external_id: "../canary", status: "finished", log: ["x"] });
+  expect(readFileSync(canary, "utf8")).toBe("untouched");
+});

@@ -1,0 +1,177 @@
+use std::path::Path;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicI64, Ordering};
+
+use model::action::Action;
+use model::agent::{AgentName, Assignment, Attempt, CheckIn, Dispatcher, Orders};
+use model::areas::{History, Jobs};
+use model::execution::Execution;
+use model::history::RunFilter;
+use model::job::Job;
+use model::report::{Report, RunUpdate};
+use model::run::{Run, Trigger};
+use model::{Outcome, RunId, Timestamp};
+use runboard_engine::job_file::JobFile;
+use runboard_engine::{Engine, Session, Settings};
+use store::{Db, Location, Sql};
+
+pub const ADMIN_TOKEN: &str = "test-admin-token";
+pub const STEP: &str = "\n[[step]]\nname = 'work'\nrun = 'true'";
+
+macro_rules! on_both_databases {
+    ($($test:ident),+ $(,)?) => {
+        mod sqlite {$(
+            #[tokio::test]
+            async fn $test() {
+                super::$test(crate::app::TestApp::on_sqlite().await).await;
+            }
+        )+}
+        mod postgres {$(
+            #[tokio::test]
+            async fn $test() {
+                super::$test(crate::app::TestApp::on_postgres().await).await;
+            }
+        )+}
+    };
+}
+
+/// `at("09:50")` is on the day that every test starts on.
+pub fn at(time: &str) -> Timestamp {
+    let text = if time.len() == 5 { format!("2027-01-08T{time}:00Z") } else { format!("{time}:00Z") };
+    text.parse().unwrap()
+}
+
+pub struct TestApp {
+    pub db: Db,
+    pub engine: Engine,
+    pub admin: Session,
+    clock: Arc<AtomicI64>,
+    location: Location,
+    folder: Arc<tempfile::TempDir>,
+}
+
+impl TestApp {
+    pub async fn on_sqlite() -> Self {
+        let folder = tempfile::tempdir().unwrap();
+        Self::open(Location::Sqlite(folder.path().join("test.db")), folder.into(), Arc::new(at("09:30").0.into())).await
+    }
+
+    pub async fn on_postgres() -> Self {
+        let url = std::env::var("RUNBOARD_TEST_POSTGRES").expect(
+            "these tests need PostgreSQL: run `make test`, or leave them out with `cargo test -- --skip postgres`",
+        );
+        let (schema, server) =
+            (format!("test_{}", fastrand::u64(..)), Location::Postgres(url.clone()).open().await.unwrap());
+        let mut tx = server.begin().await.unwrap();
+        tx.execute(Sql::new(format!("CREATE SCHEMA {schema}"), vec![])).await.unwrap();
+        tx.commit().await.unwrap();
+        server.close().await;
+        let location = Location::Postgres(format!("{url}?options=-csearch_path%3D{schema}"));
+        Self::open(location, tempfile::tempdir().unwrap().into(), Arc::new(at("09:30").0.into())).await
+    }
+
+    async fn open(location: Location, folder: Arc<tempfile::TempDir>, clock: Arc<AtomicI64>) -> Self {
+        let (db, time) = (location.open().await.unwrap(), clock.clone());
+        let settings = Settings {
+            clock: Arc::new(move || Timestamp(time.load(Ordering::SeqCst))),
+            admin_token: Some(ADMIN_TOKEN.into()),
+        };
+        let engine = Engine::new(db.clone(), settings);
+        Self { db, admin: engine.local_session("admin"), engine, clock, location, folder }
+    }
+
+    /// A second server on the same database and clock.
+    pub async fn another(&self) -> Self {
+        Self::open(self.location.clone(), self.folder.clone(), self.clock.clone()).await
+    }
+
+    pub fn set_time(&self, time: Timestamp) {
+        self.clock.store(time.0, Ordering::SeqCst);
+    }
+
+    /// Sets the clock and lets the loops act on it.
+    pub async fn tick(&self, time: Timestamp) {
+        self.set_time(time);
+        self.engine.tick_scheduler().await.unwrap();
+        self.engine.tick_leases(None).await.unwrap();
+    }
+
+    /// Makes these the only job files.
+    pub async fn define(&self, files: &[(&str, &str)]) {
+        let parse =
+            |(name, text): &(&str, &str)| JobFile::parse(&Path::new("/jobs").join(format!("{name}.toml")), text);
+        self.engine.apply_definitions("/jobs", files.iter().map(parse).collect()).await.unwrap();
+    }
+
+    pub async fn trigger(&self, job: &str) -> RunId {
+        self.admin.trigger(job, Trigger::Api, None, None).await.unwrap().run.id
+    }
+
+    pub async fn act(&self, action: Action, run: RunId) -> Run {
+        self.admin.act(action, run, Trigger::Api).await.unwrap().run.run
+    }
+
+    pub async fn report(&self, report: serde_json::Value) -> Run {
+        let update = serde_json::from_str::<Report>(&report.to_string()).unwrap().check().unwrap();
+        self.admin.report(vec![update]).await.unwrap().remove(0).unwrap().run
+    }
+
+    pub async fn run(&self, id: RunId) -> Run {
+        self.admin.run(id).await.unwrap().run
+    }
+
+    /// Oldest first.
+    pub async fn runs(&self) -> Vec<Run> {
+        let page = self.admin.runs(&RunFilter::default(), None, 500).await.unwrap();
+        page.runs.into_iter().rev().map(|named| named.run).collect()
+    }
+
+    pub async fn job(&self, name: &str) -> Job {
+        self.admin.jobs().await.unwrap().into_iter().find(|job| job.name == name).unwrap()
+    }
+
+    pub fn agent(&self, name: &str) -> MockAgent {
+        let name = AgentName { cluster: "local".into(), name: name.into() };
+        MockAgent { engine: self.engine.clone(), name, held: Vec::new(), slots: 64 }
+    }
+}
+
+/// Speaks the agent protocol, and runs nothing.
+pub struct MockAgent {
+    engine: Engine,
+    pub name: AgentName,
+    pub held: Vec<Attempt>,
+    pub slots: usize,
+}
+
+impl MockAgent {
+    pub async fn check_in(&mut self) -> Orders {
+        let check_in =
+            CheckIn { agent: self.name.clone(), held: self.held.clone(), free_slots: self.slots - self.held.len() };
+        let orders = self.engine.check_in(check_in).await.unwrap();
+        self.held.extend(orders.start.iter().map(|assignment| assignment.attempt));
+        orders
+    }
+
+    pub async fn claim(&mut self) -> Vec<RunId> {
+        self.check_in().await.start.iter().map(|assignment| assignment.attempt.run).collect()
+    }
+
+    pub async fn claim_one(&mut self) -> Assignment {
+        let mut started = self.check_in().await.start;
+        assert_eq!(started.len(), 1);
+        started.remove(0)
+    }
+
+    pub async fn send(&mut self, run: RunId, update: RunUpdate) {
+        let attempt = *self.held.iter().find(|attempt| attempt.run == run).unwrap();
+        self.held.retain(|held| *held != attempt || !update.execution.state.has_ended());
+        self.engine.report(attempt, Arc::new(update)).await.unwrap();
+    }
+
+    pub async fn end(&mut self, run: RunId, outcome: Outcome) {
+        let mut execution = Execution::default();
+        execution.end(outcome, self.engine.now(), None);
+        self.send(run, RunUpdate { execution, ..RunUpdate::default() }).await;
+    }
+}

@@ -1,0 +1,14 @@
+//! The store and engine suite. Each test runs on SQLite and on PostgreSQL, with a clock of its own.
+
+#[macro_use]
+mod app;
+
+mod access;
+mod actions;
+mod agents;
+mod history;
+mod logs;
+mod reports;
+mod schedules;
+mod schema;
+mod snapshots;

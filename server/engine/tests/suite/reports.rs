@@ -1,0 +1,121 @@
+use futures_util::future::join_all;
+use model::areas::{History, Jobs};
+use model::execution::Execution;
+use model::job::JobStatus;
+use model::report::Report;
+use model::time::{MINUTE, SECOND};
+use model::{Error, Outcome, RunId, State};
+use serde_json::json;
+use store::Sql;
+
+use crate::app::{STEP, TestApp, at};
+
+on_both_databases!(
+    reports_in_any_order_from_any_server_make_one_run,
+    a_reporter_cannot_write_into_an_own_job,
+    a_bad_report_fails_alone_and_leaves_nothing,
+    a_write_that_the_database_refuses_fails_alone,
+    a_silent_reporter_is_presumed_killed_until_it_reports,
+    a_jobs_status_and_backlog_follow_its_reports,
+    a_full_buffer_answers_busy_and_stores_nothing_of_it,
+);
+
+async fn reports_in_any_order_from_any_server_make_one_run(app: TestApp) {
+    let step =
+        |status: &str| json!([{"name": "load", "status": status, "items": if status == "running" { 1 } else { 7 }}]);
+    let start = json!({"job": "j", "external_id": "1", "status": "running", "started_at": at("09:00"), "steps": step("running")});
+    let end = json!({"job": "j", "external_id": 1, "status": "FAILED", "finished_at": at("09:02"), "error": "a\0b", "steps": step("failed")});
+    let other = app.another().await;
+    join_all(
+        [(&app, &end), (&other, &start), (&app, &start), (&other, &end)]
+            .map(|(server, report)| server.report(report.clone())),
+    )
+    .await;
+    let [run] = &app.runs().await[..] else { panic!("expected one run") };
+    assert_eq!(
+        (run.state(), run.scheduled_at, run.execution.exec_ms()),
+        (State::Ended(Outcome::Error), at("09:00"), Some(2 * MINUTE))
+    );
+    assert_eq!(run.execution.error.as_deref(), Some("a\u{fffd}b"));
+    let [step] = &app.admin.run(run.id).await.unwrap().steps[..] else { panic!("expected one step") };
+    assert_eq!((step.execution.state, step.execution.counts.items), (State::Ended(Outcome::Error), Some(7)));
+}
+
+async fn a_reporter_cannot_write_into_an_own_job(app: TestApp) {
+    app.define(&[("job", STEP)]).await;
+    let reported = app.report(json!({"job": "job", "external_id": "1", "status": "queued"})).await;
+    let own = app.trigger("job").await;
+    assert_ne!(reported.job_id, app.run(own).await.job_id);
+    assert_eq!(app.agent("a").claim().await, [own]);
+}
+
+fn finished(job: &str, id: usize) -> Report {
+    Report::new(job, id.to_string(), Execution { state: State::Ended(Outcome::Success), ..Execution::default() })
+}
+
+async fn a_bad_report_fails_alone_and_leaves_nothing(app: TestApp) {
+    let orphan = Report { parent_id: Some(RunId(99)), ..finished("bad", 1) };
+    let results = app
+        .admin
+        .report([finished("good", 1), orphan, finished("good", 2)].map(|report| report.check().unwrap()).into())
+        .await
+        .unwrap();
+    assert_eq!(results.iter().map(Result::is_ok).collect::<Vec<_>>(), [true, false, true]);
+    assert_eq!((app.runs().await.len(), app.admin.jobs().await.unwrap().len()), (2, 1));
+}
+
+async fn a_write_that_the_database_refuses_fails_alone(app: TestApp) {
+    let mut tx = app.db.begin().await.unwrap();
+    tx.execute(Sql::from("CREATE UNIQUE INDEX poison ON runs (error)")).await.unwrap();
+    tx.commit().await.unwrap();
+    let send = |id, error: &str| {
+        app.admin.report(vec![Report { error: Some(error.into()), ..finished("job", id) }.check().unwrap()])
+    };
+    let results = join_all([send(1, "a"), send(2, "a"), send(3, "b")]).await;
+    assert!(matches!(results[..], [Ok(_), Err(Error::Storage(_)), Ok(_)]));
+    assert_eq!(app.admin.tally(&Default::default()).await.unwrap().total(), 2);
+}
+
+async fn a_silent_reporter_is_presumed_killed_until_it_reports(app: TestApp) {
+    let run = app.report(json!({"job": "j", "external_id": "1", "status": "running", "lease_seconds": 90})).await.id;
+    let unleased = app.report(json!({"job": "other", "external_id": "1", "status": "running"})).await.id;
+    app.tick(at("09:30") + 90 * SECOND).await;
+    assert_eq!(
+        (app.run(run).await.state(), app.run(unleased).await.state()),
+        (State::Ended(Outcome::AgentKilled), State::Running)
+    );
+    assert_eq!(app.job("j").await.summary.status(), JobStatus::Failed);
+    app.report(json!({"job": "j", "external_id": "1", "status": "finished"})).await;
+    assert_eq!(app.job("j").await.summary.status(), JobStatus::Running);
+    assert_eq!(app.admin.tally(&Default::default()).await.unwrap().count(State::has_failed), 0);
+}
+
+async fn a_jobs_status_and_backlog_follow_its_reports(app: TestApp) {
+    for (time, fields, expected) in [
+        ("09:01", json!({"status": "failed"}), JobStatus::Failed),
+        ("09:02", json!({"status": "failed", "outcome": "cancelled"}), JobStatus::Failed),
+        ("09:03", json!({"status": "finished", "items": 5, "rejected": 1}), JobStatus::Warnings),
+        ("09:04", json!({"status": "finished", "watermark": at("09:10")}), JobStatus::Running),
+        ("09:00", json!({"status": "failed", "watermark": at("08:00")}), JobStatus::Running),
+    ] {
+        let mut report = json!({"job": "j", "external_id": time, "started_at": at(time)});
+        report.as_object_mut().unwrap().extend(fields.as_object().unwrap().clone());
+        app.report(report).await;
+        assert_eq!(app.job("j").await.summary.status(), expected, "{time}");
+    }
+    assert_eq!(app.job("j").await.summary.backlog_ms(at("09:30")), 20 * MINUTE);
+}
+
+async fn a_full_buffer_answers_busy_and_stores_nothing_of_it(app: TestApp) {
+    // The same step many times over weighs much and stores little.
+    let heavy = |id| {
+        let mut watched = finished("job", id).check().unwrap();
+        watched.update.steps =
+            vec![model::step::Step { name: "step".into(), attempt: 1, ..Default::default() }; 40_000];
+        app.admin.report(vec![watched])
+    };
+    let results = join_all([heavy(1), heavy(2), heavy(3)]).await;
+    assert!(matches!(results[..], [Ok(_), Ok(_), Err(Error::Busy)]));
+    assert_eq!(app.runs().await.len(), 2);
+    assert!(heavy(3).await.is_ok());
+}
