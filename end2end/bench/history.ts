@@ -33,7 +33,10 @@ export async function reads(server: Server): Promise<void> {
   const week = `from=${ago(7 * DAY_MINUTES)}`;
   for (const [measure, path] of [
     ["API: newest 50 runs", "/api/v1/runs"],
-    ["API: 50 failed runs of one job, 3 weeks back", `/api/v1/runs?job=job-7&status=failed&to=${ago(21 * DAY_MINUTES)}`],
+    [
+      "API: 50 failed runs of one job, 3 weeks back",
+      `/api/v1/runs?job=job-7&status=failed&to=${ago(21 * DAY_MINUTES)}`,
+    ],
     ["API: counts for 7 days", `/api/v1/runs/counts?${week}`],
     ["API: histogram for 7 days", `/api/v1/runs/histogram?${week}`],
     ["API: histogram for all time", "/api/v1/runs/histogram"],

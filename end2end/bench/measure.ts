@@ -6,7 +6,11 @@ const connections = new Agent({ keepAlive: true });
 /** A call with as little of the client's own time in it as Node allows. */
 export function call(server: Server, path: string, body?: string): Promise<string> {
   return new Promise((done, fail) => {
-    const options = { agent: connections, method: body ? "POST" : "GET", headers: { authorization: `Bearer ${TOKEN}` } };
+    const options = {
+      agent: connections,
+      method: body ? "POST" : "GET",
+      headers: { authorization: `Bearer ${TOKEN}` },
+    };
     const sent = request(server.url + path, options, (response) => {
       const chunks: Buffer[] = [];
       response.on("data", (chunk: Buffer) => chunks.push(chunk));

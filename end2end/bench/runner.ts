@@ -59,6 +59,7 @@ export async function scheduling(server: Server): Promise<void> {
 
   server.write("tick.toml", `schedule = "* * * * * *"${step("work", "date +%s%N")}`);
   await sleep(25_000);
-  const late = async (run: Json): Promise<number> => Number(await server.log(run.id)) / 1e6 - Date.parse(run.scheduled_at);
+  const late = async (run: Json): Promise<number> =>
+    Number(await server.log(run.id)) / 1e6 - Date.parse(run.scheduled_at);
   printSamples("Due time to process, among them", await Promise.all((await server.runs("status=finished")).map(late)));
 }

@@ -64,6 +64,7 @@ test("many clients meet no lock, and the WAL stays small", { tag: "@sqlite" }, a
   expect((await server.get("/runs/counts")).finished).toBe(64 * 20 + 1);
   expect(largestWal).toBeLessThan(64 << 20);
   await server.stop();
-  const check = "import sqlite3, sys; print(*sqlite3.connect(sys.argv[1]).execute('PRAGMA integrity_check').fetchone())";
+  const check =
+    "import sqlite3, sys; print(*sqlite3.connect(sys.argv[1]).execute('PRAGMA integrity_check').fetchone())";
   expect(execFileSync("python3", ["-c", check, database], { encoding: "utf8" })).toBe("ok\n");
 });

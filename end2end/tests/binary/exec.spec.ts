@@ -5,7 +5,11 @@ const exec = (server, script, env) => server.spawn(["exec", "--job", "backup", "
 test("input, output and exit code pass through, and the run is reported", async ({ server }) => {
   const command = exec(server, "cat; echo 'disk is full' >&2; echo ::runboard items=3; exit 3");
   command.process.stdin.end("from stdin\n");
-  expect(await command.exit).toMatchObject({ code: 3, stdout: "from stdin\n::runboard items=3\n", stderr: "disk is full\n" });
+  expect(await command.exit).toMatchObject({
+    code: 3,
+    stdout: "from stdin\n::runboard items=3\n",
+    stderr: "disk is full\n",
+  });
   const [run] = await until(async () => {
     const runs = await server.runs("status=failed");
     return runs.length && runs;

@@ -72,7 +72,11 @@ test("another site cannot act through a signed-in browser", { tag: "@sqlite" }, 
 test("only loopback names and configured hosts are answered", { tag: "@sqlite" }, async ({ newServer }) => {
   const server = await newServer.start("serve", "--allow-host", "jobs.test");
   for (const [method, path] of [...(await routes(server)), ["GET", "/healthz"], ["GET", "/sign-in"]]) {
-    for (const headers of [{ host: "other.test", origin: "http://other.test" }, { host: "other.test" }, { host: "localhost.other.test" }]) {
+    for (const headers of [
+      { host: "other.test", origin: "http://other.test" },
+      { host: "other.test" },
+      { host: "localhost.other.test" },
+    ]) {
       expect((await send(server, method, path, { ...bearer(), ...headers })).status, path).toBe(421);
     }
   }
@@ -86,7 +90,9 @@ test("names are never paths", { tag: "@sqlite" }, async ({ server }) => {
   writeFileSync(canary, "untouched");
   for (const name of ["../canary", "..%2Fcanary"]) {
     const named = (await routes(server, name)).filter(([, path]) => path.includes("canary"));
-    for (const [method, path] of [...named, ["GET", `/assets/${name}`]].filter(([, path]) => !path.startsWith("/jobs"))) {
+    for (const [method, path] of [...named, ["GET", `/assets/${name}`]].filter(
+      ([, path]) => !path.startsWith("/jobs"),
+    )) {
       expect([400, 404], `${method} ${path}`).toContain((await send(server, method, path, bearer())).status);
     }
   }

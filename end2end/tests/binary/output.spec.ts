@@ -6,7 +6,7 @@ const texts = async (server, id, query = "") => (await server.get(`/runs/${id}/l
 
 test("a flood keeps its head, its tail and an exact count of the rest, in bounded memory", async ({ server }) => {
   test.setTimeout(300_000);
-  const bytes = 256 * MIB;
+  const bytes = 1024 * MIB;
   const flood = `echo FIRST; yes ${"x".repeat(127)} | head -c ${bytes}; echo LAST; ${gate("never")}`;
   await server.define({ job: step("flood", flood) });
   const before = mebibytes(server.pid, "VmHWM");
@@ -33,18 +33,26 @@ test("huge lines are kept, and a large output reaches the next step whole", asyn
     job:
       step("long", `${both(65_537)}; echo; echo >&2; ${both(20 * MIB)}`) +
       step("make", `{ printf '"'; ${fill(MIB, "d")}; printf '"'; } > "$RUNBOARD_OUTPUT"`) +
-      step("take", `python3 -c 'import json, os; print(len(json.load(open(os.environ["RUNBOARD_INPUT"]))["steps"]["make"]))'`),
+      step(
+        "take",
+        `python3 -c 'import json, os; print(len(json.load(open(os.environ["RUNBOARD_INPUT"]))["steps"]["make"]))'`,
+      ),
   });
   const run = await server.run("job");
   expect(run.outcome).toBe("success");
   expect(await texts(server, run.id, "step=take")).toEqual(["1048576"]);
   const log = await server.log(run.id);
-  expect([log.replace(/[^o]+/g, "").length, log.replace(/[^E]+/g, "").length]).toEqual([20 * MIB + 65_537, 20 * MIB + 65_537]);
+  expect([log.replace(/[^o]+/g, "").length, log.replace(/[^E]+/g, "").length]).toEqual([
+    20 * MIB + 65_537,
+    20 * MIB + 65_537,
+  ]);
 });
 
 test("bad bytes show as replacement characters and download as they were", async ({ server }) => {
   const print = String.raw`printf 'caf\351 \377\376 ok\n\342\202'; sleep 0.3; printf '\254\n'`;
-  await server.define({ job: step("bytes", String.raw`${print}; printf %s '["\u0000", "\ud800"]' > "$RUNBOARD_OUTPUT"`) });
+  await server.define({
+    job: step("bytes", String.raw`${print}; printf %s '["\u0000", "\ud800"]' > "$RUNBOARD_OUTPUT"`),
+  });
   const run = await server.run("job");
   expect(run).toMatchObject({ outcome: "success", items: 2 });
   expect(await texts(server, run.id)).toEqual(["caf\ufffd \ufffd\ufffd ok", "€"]);

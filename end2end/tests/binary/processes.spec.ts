@@ -46,7 +46,13 @@ test("orphans are reaped, and never hide an exit code", { tag: "@sqlite" }, asyn
 
 for (const [victim, kill] of [
   ["the server", (server) => [server.pid]],
-  ["the server and its helpers", (server) => tree(server.pid).filter((p) => [p.pid, p.parent].includes(server.pid)).map((p) => p.pid)],
+  [
+    "the server and its helpers",
+    (server) =>
+      tree(server.pid)
+        .filter((p) => [p.pid, p.parent].includes(server.pid))
+        .map((p) => p.pid),
+  ],
 ]) {
   test(`after SIGKILL of ${victim}, the lost run is settled and the next one starts`, async ({ server }) => {
     await server.define({ job: step("work", "[ -e pids ] && exit; echo $$ > pids; echo before; exec sleep 300") });

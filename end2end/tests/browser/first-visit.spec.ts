@@ -28,7 +28,8 @@ test("a token signs in and leads on to the page that was wanted", async ({ serve
 
 test("the demo's jobs really run, over history that is marked as generated", async ({ newServer, page, open }) => {
   const server = await newServer.start("demo");
-  const real = async (job) => (await server.runs(`job=${job}`)).find((run) => !run.generated && run.trigger === "manual");
+  const real = async (job) =>
+    (await server.runs(`job=${job}`)).find((run) => !run.generated && run.trigger === "manual");
   expect((await server.ended((await real("orders-load")).id)).items).toBeGreaterThan(400);
   expect((await server.ended((await real("invoice-export")).id)).outcome).toBe("no_data");
   await open("/jobs");

@@ -2,7 +2,13 @@ import { ago, expect, test } from "../../support/fixtures.ts";
 
 const rows = (page) => page.locator("[data-run-id]");
 const tab = (page, name) => page.getByRole("navigation", { name: "Status" }).getByRole("link", { name }).first();
-const report = (id, status, minutes, more = {}) => ({ job: "load", external_id: id, status, scheduled_at: ago(minutes), ...more });
+const report = (id, status, minutes, more = {}) => ({
+  job: "load",
+  external_id: id,
+  status,
+  scheduled_at: ago(minutes),
+  ...more,
+});
 
 test.beforeEach(async ({ server }) => {
   await server.post("/reports", [

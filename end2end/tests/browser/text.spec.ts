@@ -13,7 +13,11 @@ test("markup in names, errors, data and logs stays text", async ({ server, page,
     log: [MARKUP, `\x1b[31m${MARKUP}`, "</script>javascript:window.hit=1"],
   });
   const named = encodeURIComponent(MARKUP);
-  for (const path of [`/jobs?q=${named}`, `/history?job=${named}&run=${id}&q=img`, `/history?run=${id}&data=${named}`]) {
+  for (const path of [
+    `/jobs?q=${named}`,
+    `/history?job=${named}&run=${id}&q=img`,
+    `/history?run=${id}&data=${named}`,
+  ]) {
     await open(path);
     await expect(page.locator("main")).toContainText(MARKUP);
     await page.locator("#feed").dispatchEvent("click");
@@ -24,6 +28,9 @@ test("markup in names, errors, data and logs stays text", async ({ server, page,
   await expect(page.locator(".key")).toHaveText(MARKUP);
 
   const { headers } = await server.call("GET", `/runs/${id}/log.txt`);
-  expect([headers.get("content-type"), headers.get("x-content-type-options")]).toEqual(["text/plain; charset=utf-8", "nosniff"]);
+  expect([headers.get("content-type"), headers.get("x-content-type-options")]).toEqual([
+    "text/plain; charset=utf-8",
+    "nosniff",
+  ]);
   expect(headers.get("content-security-policy")).toContain("script-src 'self' 'wasm-unsafe-eval';");
 });
