@@ -14,11 +14,11 @@ release: ## Build target/release/runboard
 	@$(NEED) cc wasm
 	cargo build --locked --release
 
-test: $(NODE_MODULES) ## Run every test, on SQLite and PostgreSQL
+test: $(NODE_MODULES) $(PYTHON_TOOLS)/installed ## Run every test, on SQLite and PostgreSQL
 	@$(NEED) cc wasm python3 postgres chromium
 	$(WITH_POSTGRES) cargo test --locked --workspace
 	cargo build --locked --workspace
-	cd end2end && RUNBOARD_BIN=$(TARGET)/debug/runboard $(WITH_POSTGRES) npx playwright test
+	cd end2end && PYTHON_TOOLS=$(PYTHON_TOOLS) RUNBOARD_BIN=$(TARGET)/debug/runboard $(WITH_POSTGRES) npx playwright test
 
 lint: $(NODE_MODULES) $(PYTHON_TOOLS)/installed ## Check formatting, lints and types in every language
 	@$(NEED) cc wasm clippy

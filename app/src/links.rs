@@ -4,10 +4,20 @@ use std::fmt::{self, Display};
 use std::str::FromStr;
 
 use leptos::prelude::*;
-use model::{Error, Result, RunId};
+use model::job::Job;
+use model::{Error, JobId, Result, RunId};
 
 pub const JOBS: &str = "/jobs";
 pub const HISTORY: &str = "/history";
+pub const EXPORT: &str = "/history/export";
+
+/// The keys of the snapshot viewer, and those that mean something for one run only.
+pub(crate) const DATA_KEYS: [&str; 6] = ["data", "as", "find", "part", "row", "value"];
+const RUN_KEYS: [&str; 5] = ["step", "line", "flip", "within", "skip"];
+
+pub fn webhook(origin: &str, secret: &str) -> String {
+    format!("{origin}/hooks/{secret}")
+}
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Link {
@@ -29,19 +39,42 @@ impl Link {
     /// An address on this server, as a form sent it. Anything else gives the Jobs page, so it cannot lead off-site.
     pub fn local(address: &str) -> Self {
         let (path, query) = address.split_once('?').unwrap_or((address, ""));
-        if [JOBS, HISTORY].contains(&path) { Self::parse(path, query) } else { Self::to(JOBS) }
+        let is_job = path.strip_prefix("/jobs/").is_some_and(|id| id.parse::<JobId>().is_ok());
+        if is_job || [JOBS, HISTORY].contains(&path) { Self::parse(path, query) } else { Self::to(JOBS) }
     }
 
     pub fn run(id: RunId) -> Self {
         Self::to(HISTORY).with("run", id)
     }
 
-    pub fn keys(&self) -> impl Iterator<Item = &str> {
-        self.pairs.iter().map(|(key, _)| key.as_str())
+    pub fn job(id: JobId) -> Self {
+        Self::to(&format!("{JOBS}/{id}"))
+    }
+
+    /// The id is needed only where another job may have the same name.
+    pub fn history_of(job: &Job, with_id: bool) -> Self {
+        let link = Self::to(HISTORY).with("job", &job.name);
+        if with_id { link.with("job_id", job.id) } else { link }
+    }
+
+    pub fn path(&self) -> &str {
+        &self.path
+    }
+
+    pub fn query(&self) -> String {
+        form_urlencoded::Serializer::new(String::new()).extend_pairs(&self.pairs).finish()
+    }
+
+    pub fn pairs(&self) -> &[(String, String)] {
+        &self.pairs
+    }
+
+    pub fn all<'a>(&'a self, key: &str) -> impl Iterator<Item = &'a str> {
+        self.pairs.iter().filter(move |(found, _)| found == key).map(|(_, value)| value.as_str())
     }
 
     pub fn get(&self, key: &str) -> Option<&str> {
-        self.pairs.iter().find(|(found, _)| found == key).map(|(_, value)| value.as_str())
+        self.all(key).next()
     }
 
     pub fn parsed<T: FromStr<Err: Display>>(&self, key: &str) -> Result<Option<T>> {
@@ -50,8 +83,7 @@ impl Link {
 
     /// Values given as `key=a&key=b` or `key=a,b`.
     pub fn list<T: FromStr<Err: Display>>(&self, key: &str) -> Result<Vec<T>> {
-        let values = self.pairs.iter().filter(|(found, _)| found == key).flat_map(|(_, values)| values.split(','));
-        values.map(|value| parse(key, value)).collect()
+        self.all(key).flat_map(|values| values.split(',')).map(|value| parse(key, value)).collect()
     }
 
     pub fn with(self, key: &str, value: impl Display) -> Self {
@@ -65,9 +97,29 @@ impl Link {
         self
     }
 
+    /// Adds the value to those of `key`, or takes it away if it is among them.
+    pub fn toggling(mut self, key: &str, value: &str) -> Self {
+        if self.pairs.extract_if(.., |pair| (pair.0.as_str(), pair.1.as_str()) == (key, value)).count() == 0 {
+            self.pairs.push((key.to_owned(), value.to_owned()));
+        }
+        self
+    }
+
+    pub fn opening(self, dialog: &str, of: impl Display) -> Self {
+        self.with("dialog", dialog).with("of", of)
+    }
+
+    pub fn without_dialog(self) -> Self {
+        self.without(&["dialog", "of"])
+    }
+
+    pub fn without_run(self) -> Self {
+        self.without_dialog().without(&RUN_KEYS).without(&DATA_KEYS).without(&["run"])
+    }
+
     /// Opens another run in the same list, forgetting what was particular to the last.
     pub fn selecting(self, run: RunId) -> Self {
-        self.without(&["step", "line", "data"]).with("run", run)
+        self.without_run().with("run", run)
     }
 
     /// The query as fields, for a form that adds to it.
@@ -85,7 +137,7 @@ fn parse<T: FromStr<Err: Display>>(key: &str, value: &str) -> Result<T> {
 
 impl Display for Link {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        let query = form_urlencoded::Serializer::new(String::new()).extend_pairs(&self.pairs).finish();
+        let query = self.query();
         write!(f, "{}{}{query}", self.path, if query.is_empty() { "" } else { "?" })
     }
 }
@@ -101,7 +153,14 @@ mod tests {
 
     #[test]
     fn a_return_address_never_leads_off_site() {
-        for address in ["//other.test/jobs", "https://other.test", "/\\other.test", "javascript:alert(1)", ""] {
+        for address in [
+            "//other.test/jobs",
+            "/jobs/../..//other.test",
+            "https://other.test",
+            "/\\other.test",
+            "javascript:alert(1)",
+            "",
+        ] {
             assert_eq!(Link::local(address).to_string(), "/jobs");
         }
         assert_eq!(Link::local("/history?job=a%26b&q=\r\n").to_string(), "/history?job=a%26b&q=%0D%0A");

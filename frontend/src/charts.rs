@@ -4,7 +4,7 @@ use std::cell::Cell;
 use std::ops::RangeInclusive;
 
 use leptos::prelude::{document, window};
-use model::text::{counted, grouped};
+use model::text::{counted, duration, grouped};
 use wasm_bindgen::{JsCast, JsValue};
 use web_sys::js_sys::Date;
 use web_sys::{Element, Event, HtmlElement, KeyboardEvent, MouseEvent, UrlSearchParams};
@@ -21,7 +21,7 @@ struct Chart {
     element: Element,
     start: i64,
     step: i64,
-    /// The first is the total, named by a noun; the rest are its parts.
+    /// Of counts, the first is the total, named by a noun, and the rest are its parts. Of times, each is a line.
     series: Vec<(String, Vec<i64>)>,
 }
 
@@ -56,12 +56,30 @@ impl Chart {
         [*self.chosen().start(), self.chosen().end() + 1].map(|bucket| self.start + self.step * bucket as i64)
     }
 
-    fn point_at(&self, bucket: usize) -> Option<()> {
-        CURRENT.set(bucket.min(self.last()));
+    fn sums(&self) -> Option<(String, String)> {
         let mut sums = self.series.iter().map(|(name, values)| (name, values[self.chosen()].iter().sum::<i64>()));
         let total = sums.next().map(|(noun, total)| counted(total, noun))?;
-        let parts: String =
-            sums.filter(|(_, sum)| *sum > 0).map(|(name, sum)| format!(" · {} {name}", grouped(sum))).collect();
+        Some((
+            total,
+            sums.filter(|(_, sum)| *sum > 0).map(|(name, sum)| format!(" · {} {name}", grouped(sum))).collect(),
+        ))
+    }
+
+    fn longest(&self) -> (String, String) {
+        let longest = |(name, values): &(String, Vec<i64>)| {
+            values[self.chosen()]
+                .iter()
+                .max()
+                .filter(|time| **time >= 0)
+                .map(|time| format!("{name} {}", duration(*time)))
+        };
+        let lines: Vec<String> = self.series.iter().filter_map(longest).collect();
+        (if lines.is_empty() { "No runs".into() } else { lines.join(" · ") }, String::new())
+    }
+
+    fn point_at(&self, bucket: usize) -> Option<()> {
+        CURRENT.set(bucket.min(self.last()));
+        let (total, parts) = if self.element.class_list().contains("times") { self.longest() } else { self.sums()? };
 
         let tip: HtmlElement = dom::by_id("tip")?.unchecked_into();
         tip.set_inner_html("<span><strong></strong><span></span></span>");

@@ -42,3 +42,7 @@ pub fn on<E: JsCast + 'static>(target: &EventTarget, event: &str, handle: fn(E))
 pub fn after(milliseconds: u64, action: impl FnOnce() + 'static) {
     leptos::prelude::set_timeout(action, std::time::Duration::from_millis(milliseconds));
 }
+
+pub fn focus(element: &Element) {
+    _ = element.unchecked_ref::<web_sys::HtmlElement>().focus();
+}

@@ -23,17 +23,34 @@ fn press(event: KeyboardEvent) {
     let (key, field) = (event.key(), dom::around(&event, "input:not([type=checkbox], [type=radio]), textarea"));
     if let Some(menu) = dom::find(OPEN_MENUS).filter(|_| key == "Escape") {
         dom::unset(&menu, "open");
-        menu.first_element_child().inspect(|summary| _ = summary.unchecked_ref::<HtmlElement>().focus());
+        menu.first_element_child().inspect(dom::focus);
     } else if let Some(field) = field {
-        (key == "Escape").then(|| field.unchecked_ref::<HtmlElement>().blur());
-    } else if !(event.ctrl_key() || event.meta_key() || event.alt_key())
-        && let Some(target) = dom::find_all("[data-key]:not([inert] *)")
-            .into_iter()
-            .rfind(|found| found.get_attribute("data-key").as_ref() == Some(&key))
+        match dom::find("#dialog [data-key=Escape]") {
+            _ if key != "Escape" => {}
+            Some(close) => close.unchecked_ref::<HtmlElement>().click(),
+            None => _ = field.unchecked_ref::<HtmlElement>().blur(),
+        }
+    } else if event.ctrl_key() || event.meta_key() || event.alt_key() {
+    } else if let Some(row) = next_row(&key) {
+        dom::focus(&row);
+    } else if let Some(target) = dom::find_all("[data-key]:not([inert] *)")
+        .into_iter()
+        .rfind(|found| found.get_attribute("data-key").as_ref() == Some(&key))
     {
         event.prevent_default();
-        let target: HtmlElement = target.unchecked_into();
-        _ = target.focus();
-        target.click();
+        dom::focus(&target);
+        target.unchecked_ref::<HtmlElement>().click();
     }
+}
+
+/// Where rows are not opened in place, j and k move the focus among their `data-row` links.
+fn next_row(key: &str) -> Option<web_sys::Element> {
+    let rows = dom::find_all("[data-row]:not([inert] *)");
+    let current = rows.iter().position(|row| row.closest("tr:focus-within").is_ok_and(|found| found.is_some()));
+    let next = match key {
+        "j" => current.map_or(0, |current| current + 1),
+        "k" => current?.saturating_sub(1),
+        _ => return None,
+    };
+    rows.into_iter().nth(next)
 }

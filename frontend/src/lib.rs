@@ -3,7 +3,9 @@
 #![cfg(target_arch = "wasm32")]
 
 mod charts;
+mod copy;
 mod dom;
+mod feed;
 mod islands;
 mod keys;
 mod live;
@@ -24,6 +26,7 @@ pub fn start() {
         navigation::listen();
         charts::listen();
         keys::listen();
+        copy::listen();
         live::follow();
     }
     dom::find("html").inspect(|html| dom::set(html, "data-ready", ""));

@@ -1,15 +1,13 @@
 //! Keeps a visible page current. The server only says that something changed; the page then loads itself again.
 
-use std::cell::{Cell, RefCell};
+use std::cell::Cell;
 use std::time::Duration;
 
 use leptos::prelude::{document, set_interval};
-use wasm_bindgen::JsCast;
-use wasm_bindgen::closure::Closure;
+use web_sys::Event;
 use web_sys::js_sys::Date;
-use web_sys::{Event, EventSource, MessageEvent};
 
-use crate::{dom, islands, navigation};
+use crate::{dom, feed, islands, navigation};
 
 /// Also keeps "in 40 s" and the like true.
 const POLL: Duration = Duration::from_secs(5);
@@ -17,18 +15,15 @@ const POLL: Duration = Duration::from_secs(5);
 const SILENCE_MS: f64 = 35_000.0;
 
 thread_local! {
-    static STREAM: RefCell<Option<EventSource>> = const { RefCell::new(None) };
-    static ON_EVENT: Closure<dyn Fn(MessageEvent)> = Closure::new(on_event);
     static HEARD_AT: Cell<f64> = const { Cell::new(0.0) };
     static STREAMING: Cell<bool> = const { Cell::new(false) };
     static REACHABLE: Cell<bool> = const { Cell::new(true) };
 }
 
 pub fn follow() {
-    dom::on(&document(), "visibilitychange", |_: Event| connect());
     dom::by_id("feed").inspect(|feed| dom::on(feed, "click", |_: Event| reload()));
     set_interval(poll, POLL);
-    connect();
+    feed::join();
 }
 
 fn reload() {
@@ -42,26 +37,14 @@ fn poll() {
     }
     if !STREAMING.get() || Date::now() - HEARD_AT.get() > SILENCE_MS {
         STREAMING.set(false);
-        connect();
+        feed::rejoin();
         islands::logs_changed();
     }
     navigation::refresh();
 }
 
-/// A hidden tab holds no stream: a browser allows only six connections to a server.
-fn connect() {
-    let stream = (!document().hidden()).then(|| EventSource::new("/events").ok()).flatten();
-    if let Some(stream) = &stream {
-        ON_EVENT.with(|on_event| {
-            stream.set_onmessage(Some(on_event.as_ref().unchecked_ref()));
-            stream.set_onerror(Some(on_event.as_ref().unchecked_ref()));
-        });
-    }
-    STREAM.replace(stream).inspect(EventSource::close);
-}
-
-fn on_event(event: MessageEvent) {
-    let changed = event.data().as_string();
+/// `None` when the feed is down.
+pub fn hear(changed: Option<String>) {
     STREAMING.set(changed.is_some());
     HEARD_AT.set(Date::now());
     let changed = changed.unwrap_or_default();

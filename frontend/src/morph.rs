@@ -2,6 +2,7 @@
 //! selections and focus survive. Elements pair up by `id`, and otherwise by position and tag.
 //!
 //! - `data-keep`: the browser owns its content.
+//! - `data-pending`: a stand-in, which does not replace content that has the same `data-of`.
 //! - `data-steady`: while the pointer is over it, a live update changes its children but never moves them.
 //! - `data-top-on-change`: it scrolls back to the top when this value changes.
 
@@ -37,7 +38,9 @@ impl Morph {
             }
             return;
         };
-        if old.has_attribute("data-keep") {
+        let stands_in =
+            new.has_attribute("data-pending") && old.get_attribute("data-of") == new.get_attribute("data-of");
+        if stands_in || old.has_attribute("data-keep") {
             return;
         }
         // What was typed or ticked is not in the markup, so equal markup does not settle fields.

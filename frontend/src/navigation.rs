@@ -7,8 +7,8 @@ use wasm_bindgen::{JsCast, JsValue};
 use wasm_bindgen_futures::{JsFuture, spawn_local};
 use web_sys::js_sys::Date;
 use web_sys::{
-    Document, DomParser, Element, Event, FormData, Headers, HtmlAnchorElement, HtmlElement, HtmlFormElement,
-    MouseEvent, RequestInit, Response, SupportedType, UrlSearchParams,
+    Document, DomParser, Element, Event, FormData, Headers, HtmlAnchorElement, HtmlFormElement, MouseEvent,
+    RequestInit, Response, SupportedType, UrlSearchParams,
 };
 
 use crate::morph::{self, Morph};
@@ -22,7 +22,9 @@ thread_local! {
     static LATEST: Cell<u32> = const { Cell::new(0) };
     static LOADING: Cell<bool> = const { Cell::new(false) };
     static REFRESH_WANTED: Cell<bool> = const { Cell::new(false) };
-    static KEYSTROKES: Cell<u32> = const { Cell::new(0) };
+    /// What had the focus before a dialog took it.
+static OPENER: Cell<Option<Element>> = const { Cell::new(None) };
+static KEYSTROKES: Cell<u32> = const { Cell::new(0) };
 }
 
 struct Visit {
@@ -48,6 +50,7 @@ pub fn listen() {
         }
     });
     show_notice(None);
+    focus_dialog();
 }
 
 fn address() -> String {
@@ -61,7 +64,8 @@ pub fn go(url: String) {
 /// Brings the page up to date, after whatever is loading now.
 pub fn refresh() {
     REFRESH_WANTED.set(LOADING.get());
-    if !LOADING.get() {
+    // What is being typed or read in a dialog is left in peace.
+    if !LOADING.get() && dom::by_id("dialog").is_none() {
         visit(Visit { url: address(), form: None, morph: Morph::Unobtrusive, remember: false });
     }
 }
@@ -93,6 +97,11 @@ fn visit_of(form: &Element, remember: bool) -> Option<Visit> {
 fn submit_form(event: Event) {
     let Some(form) = dom::around(&event, "form:not([data-reload])") else { return };
     event.prevent_default();
+    let question =
+        form.query_selector("[data-confirm]").ok().flatten().and_then(|button| button.get_attribute("data-confirm"));
+    if question.is_some_and(|question| window().confirm_with_message(&question) != Ok(true)) {
+        return;
+    }
     // A second click while the first is on its way does nothing more.
     if let Some(next) = visit_of(&form, true).filter(|_| !form.has_attribute("aria-busy")) {
         next.form.as_ref().inspect(|_| dom::set(&form, "aria-busy", "true"));
@@ -124,7 +133,12 @@ fn visit(visit: Visit) {
         dom::find_all("form[aria-busy]").iter().for_each(|form| dom::unset(form, "aria-busy"));
         live::note_reachable(loaded.is_ok());
         match loaded {
-            Ok((url, page)) => show(&visit, &url, &page),
+            Ok((url, page)) => {
+                REFRESH_WANTED.set(
+                    REFRESH_WANTED.get() || page.query_selector("[data-pending]").is_ok_and(|found| found.is_some()),
+                );
+                show(&visit, &url, &page);
+            }
             Err(_) if visit.morph == Morph::Unobtrusive => {}
             Err(_) => show_notice(Some(
                 "<div class=\"banner bad\">Runboard did not answer. Check that it is running, then try again.</div>",
@@ -143,6 +157,9 @@ fn visit(visit: Visit) {
 async fn fetch(visit: &Visit) -> Result<(String, Document), JsValue> {
     let (request, headers) = (RequestInit::new(), Headers::new()?);
     headers.set("Runboard-Islands", &islands::held_ids())?;
+    if visit.morph == Morph::Unobtrusive {
+        headers.set("Runboard-Refresh", "1")?;
+    }
     request.set_headers(&headers);
     if let Some(form) = &visit.form {
         request.set_method("POST");
@@ -173,21 +190,31 @@ fn show(visit: &Visit, url: &str, page: &Document) {
         };
     }
     let notice = page.query_selector("#notice > *").ok().flatten().map(|notice| notice.outer_html());
-    let had_dialog = dom::by_id("dialog").is_some();
+    let (had_dialog, focused) = (dom::by_id("dialog").is_some(), document().active_element());
+    // After a refusal, what was typed stays to be mended.
+    let was_refused = page.query_selector("#notice > .bad").is_ok_and(|found| found.is_some());
     document().set_title(&page.title());
-    visit.morph.apply(&old, &new);
+    (if was_refused { Morph::AroundControls } else { visit.morph }).apply(&old, &new);
     islands::sync();
     notice.inspect(|notice| show_notice(Some(notice)));
-    if visit.morph == Morph::Everything {
-        dom::find("[autofocus]")
-            .filter(|_| !had_dialog)
-            .inspect(|first| _ = first.unchecked_ref::<HtmlElement>().focus());
-        (window().location().pathname() != path_before).then(|| window().scroll_to_with_x_and_y(0.0, 0.0));
+    match (had_dialog, dom::by_id("dialog").is_some()) {
+        (false, true) => {
+            OPENER.set(focused);
+            focus_dialog();
+        }
+        (true, false) => _ = OPENER.take().inspect(dom::focus),
+        _ => {}
     }
+    (window().location().pathname() != path_before).then(|| window().scroll_to_with_x_and_y(0.0, 0.0));
+}
+
+fn focus_dialog() {
+    let first_field = dom::find("#dialog .ask :is(textarea, input:not([type=hidden]))");
+    first_field.or_else(|| dom::find("#dialog [data-key=Escape]")).inspect(dom::focus);
 }
 
 /// Shows the markup for a while; without any, times what the page came with.
-fn show_notice(markup: Option<&str>) {
+pub fn show_notice(markup: Option<&str>) {
     let Some(area) = dom::by_id("notice") else { return };
     markup.inspect(|markup| area.set_inner_html(markup));
     if let Some(notice) = area.first_element_child() {

@@ -1,13 +1,14 @@
 -- Times are milliseconds since 1970. Flags are 0 or 1. `state` and `kind` hold the codes in store/src/codes.rs.
 -- migrations/sqlite holds the same schema; a test compares the two.
 
--- The last id given out. Ids are never reused.
+-- The last id given out, for jobs and runs; ids are never reused. Also what the scheduler knows of the clock.
 CREATE TABLE counters (
     name TEXT COLLATE "C" NOT NULL,
     value BIGINT NOT NULL,
     PRIMARY KEY (name)
 );
-INSERT INTO counters (name, value) VALUES ('jobs', 0), ('runs', 0);
+INSERT INTO counters (name, value) VALUES
+    ('jobs', 0), ('runs', 0), ('clock', 0), ('clock_before_leap', 0), ('clock_set_back_from', 0), ('clock_set_back_to', 0);
 
 CREATE TABLE jobs (
     id BIGINT NOT NULL,
@@ -15,22 +16,80 @@ CREATE TABLE jobs (
     namespace TEXT COLLATE "C" NOT NULL DEFAULT '',
     name TEXT COLLATE "C" NOT NULL,
     created_at BIGINT NOT NULL,
+    -- While it is being deleted: 1 for its runs, 2 for their output.
+    removal BIGINT,
     -- The rest is set for own jobs, from the current definition. Only its origin may retire a job.
     origin TEXT COLLATE "C",
     version BIGINT,
     retired BIGINT NOT NULL DEFAULT 0,
     description TEXT COLLATE "C",
-    schedule_words TEXT COLLATE "C",
+    starts TEXT COLLATE "C",
     queue TEXT COLLATE "C",
     cluster TEXT COLLATE "C",
     max_running BIGINT,
+    has_writes BIGINT,
     reads_kind TEXT COLLATE "C",
     reads_name TEXT COLLATE "C",
     writes_kind TEXT COLLATE "C",
     writes_name TEXT COLLATE "C",
+    -- When it got its present timing. Intervals count from here.
+    timed_since BIGINT,
+    takes_messages BIGINT,
+    webhook_secret TEXT COLLATE "C",
+    -- A JSON list, and the earliest time at which one of them ends.
+    holds TEXT COLLATE "C",
+    hold_ends_at BIGINT,
+    windows_done_to BIGINT,
+    window_due_at BIGINT,
+    window_stopped_by BIGINT,
     PRIMARY KEY (id)
 );
-CREATE UNIQUE INDEX jobs_by_name ON jobs (name, source, namespace);
+
+CREATE UNIQUE INDEX jobs_by_name ON jobs (name, source, namespace) WHERE removal IS NULL;
+CREATE UNIQUE INDEX jobs_by_webhook ON jobs (webhook_secret) WHERE webhook_secret IS NOT NULL;
+CREATE INDEX jobs_held ON jobs (hold_ends_at) WHERE hold_ends_at IS NOT NULL;
+CREATE INDEX jobs_listening ON jobs (takes_messages) WHERE takes_messages = 1;
+CREATE INDEX jobs_being_deleted ON jobs (removal) WHERE removal IS NOT NULL;
+
+-- `job_id` runs after each run of the job named `leader` that finishes from `since` on.
+CREATE TABLE followers (
+    leader TEXT COLLATE "C" NOT NULL,
+    job_id BIGINT NOT NULL,
+    since BIGINT NOT NULL,
+    PRIMARY KEY (leader, job_id)
+);
+
+CREATE INDEX followers_by_job ON followers (job_id);
+
+-- The files of deleted jobs. Such a file makes no job until it changes.
+CREATE TABLE deleted_files (
+    name TEXT COLLATE "C" NOT NULL,
+    origin TEXT COLLATE "C" NOT NULL,
+    file_text TEXT COLLATE "C" NOT NULL,
+    PRIMARY KEY (name)
+);
+
+-- Removed runs whose steps, logs and snapshots are still stored.
+CREATE TABLE purges (
+    job_id BIGINT NOT NULL,
+    run_id BIGINT NOT NULL,
+    PRIMARY KEY (job_id, run_id)
+);
+
+-- Only the queues that someone has configured.
+CREATE TABLE queues (
+    name TEXT COLLATE "C" NOT NULL,
+    slots BIGINT NOT NULL,
+    paused_by TEXT COLLATE "C",
+    PRIMARY KEY (name)
+);
+
+CREATE TABLE agents (
+    cluster TEXT COLLATE "C" NOT NULL,
+    name TEXT COLLATE "C" NOT NULL,
+    seen_at BIGINT NOT NULL,
+    PRIMARY KEY (cluster, name)
+);
 
 CREATE TABLE job_versions (
     job_id BIGINT NOT NULL,
@@ -53,9 +112,13 @@ CREATE TABLE job_summaries (
     oldest_scheduled BIGINT,
     oldest_queued BIGINT,
     oldest_parked BIGINT,
+    retrying BIGINT NOT NULL DEFAULT 0,
+    holding BIGINT NOT NULL DEFAULT 0,
+    -- The job's priority, negated, so that one index gives the order of dispatch.
+    rank BIGINT NOT NULL DEFAULT 0,
     PRIMARY KEY (job_id)
 );
-CREATE INDEX job_summaries_queued ON job_summaries (oldest_queued) WHERE oldest_queued IS NOT NULL;
+CREATE INDEX job_summaries_queued ON job_summaries (rank, oldest_queued, job_id) WHERE oldest_queued IS NOT NULL;
 
 CREATE TABLE runs (
     id BIGINT NOT NULL,
@@ -73,16 +136,34 @@ CREATE TABLE runs (
     actor TEXT COLLATE "C",
     external_id TEXT COLLATE "C",
     parent_id BIGINT,
-    restart_of BIGINT,
-    slot BIGINT,
     presumed BIGINT NOT NULL,
-    job_version BIGINT,
-    attempt BIGINT NOT NULL,
     agent TEXT COLLATE "C",
     lease_until BIGINT,
+    -- The rest is set for own runs.
+    method TEXT COLLATE "C",
+    restart_of BIGINT,
+    resumes BIGINT NOT NULL DEFAULT 0,
+    retry BIGINT NOT NULL DEFAULT 0,
+    debug_step TEXT COLLATE "C",
+    idempotency_key TEXT COLLATE "C",
+    window_start BIGINT,
+    window_end BIGINT,
+    -- 0 for the job's live windows; for a backfill, the time at which it ends.
+    lane BIGINT,
+    shard BIGINT,
+    total_shards BIGINT,
+    slot BIGINT,
+    job_version BIGINT,
+    ran_in_queue TEXT COLLATE "C",
+    ran_on_cluster TEXT COLLATE "C",
+    attempt BIGINT NOT NULL DEFAULT 0,
     cancelled_by TEXT COLLATE "C",
     parked_by TEXT COLLATE "C",
-    generated BIGINT NOT NULL,
+    parked_with_job BIGINT NOT NULL DEFAULT 0,
+    -- 1 while its write is held, 2 once that was released.
+    writes BIGINT,
+    empty_is_fine BIGINT NOT NULL DEFAULT 0,
+    generated BIGINT NOT NULL DEFAULT 0,
     PRIMARY KEY (id)
 );
 -- Every list merges one range of these for each state that it admits, so a rare state or job costs no more.
@@ -94,6 +175,12 @@ CREATE INDEX runs_leased ON runs (lease_until) WHERE lease_until IS NOT NULL;
 CREATE INDEX runs_restarts ON runs (restart_of) WHERE restart_of IS NOT NULL;
 CREATE UNIQUE INDEX runs_by_external_id ON runs (job_id, external_id) WHERE external_id IS NOT NULL;
 CREATE UNIQUE INDEX runs_by_slot ON runs (job_id, slot) WHERE slot IS NOT NULL;
+CREATE UNIQUE INDEX runs_by_key ON runs (job_id, idempotency_key) WHERE idempotency_key IS NOT NULL;
+CREATE INDEX runs_by_parent ON runs (parent_id, state) WHERE parent_id IS NOT NULL;
+CREATE INDEX runs_in_progress ON runs (id) WHERE state = 3 AND external_id IS NULL;
+CREATE INDEX runs_by_window ON runs (job_id, window_start, id) WHERE lane = 0 AND kind = 0;
+CREATE INDEX runs_retrying ON runs (job_id) WHERE retry > 0 AND state < 4;
+CREATE INDEX runs_holding ON runs (job_id, writes, scheduled_at, id) WHERE writes IS NOT NULL AND state < 4;
 
 -- Ended runs, totalled by minute, hour and day of `scheduled_at`. Job 0 stands for all jobs.
 CREATE TABLE rollups (
@@ -123,6 +210,14 @@ CREATE TABLE steps (
     exit_code BIGINT,
     progress BIGINT,
     output_bytes BIGINT,
+    kept TEXT COLLATE "C",
+    parent TEXT COLLATE "C",
+    cpu_ms BIGINT,
+    peak_bytes BIGINT,
+    note TEXT COLLATE "C",
+    tolerated BIGINT NOT NULL,
+    reused_from BIGINT,
+    called_run BIGINT,
     PRIMARY KEY (run_id, name, attempt)
 );
 
@@ -152,6 +247,13 @@ CREATE TABLE log_chunks (
 );
 CREATE INDEX log_chunks_tail ON log_chunks (run_id, bytes_before) WHERE in_tail = 1;
 CREATE INDEX log_chunks_by_digest ON log_chunks (run_id, digest) WHERE digest IS NOT NULL;
+
+CREATE TABLE saved_views (
+    name TEXT COLLATE "C" NOT NULL,
+    query TEXT COLLATE "C" NOT NULL,
+    saved_by TEXT COLLATE "C" NOT NULL,
+    PRIMARY KEY (name)
+);
 
 -- API tokens, sign-in links and browser sessions, each known only by its SHA-256.
 CREATE TABLE credentials (

@@ -1,13 +1,14 @@
 -- Times are milliseconds since 1970. Flags are 0 or 1. `state` and `kind` hold the codes in store/src/codes.rs.
 -- migrations/postgres holds the same schema; a test compares the two.
 
--- The last id given out. Ids are never reused.
+-- The last id given out, for jobs and runs; ids are never reused. Also what the scheduler knows of the clock.
 CREATE TABLE counters (
     name TEXT NOT NULL,
     value INTEGER NOT NULL,
     PRIMARY KEY (name)
 ) STRICT, WITHOUT ROWID;
-INSERT INTO counters (name, value) VALUES ('jobs', 0), ('runs', 0);
+INSERT INTO counters (name, value) VALUES
+    ('jobs', 0), ('runs', 0), ('clock', 0), ('clock_before_leap', 0), ('clock_set_back_from', 0), ('clock_set_back_to', 0);
 
 CREATE TABLE jobs (
     id INTEGER NOT NULL,
@@ -15,22 +16,80 @@ CREATE TABLE jobs (
     namespace TEXT NOT NULL DEFAULT '',
     name TEXT NOT NULL,
     created_at INTEGER NOT NULL,
+    -- While it is being deleted: 1 for its runs, 2 for their output.
+    removal INTEGER,
     -- The rest is set for own jobs, from the current definition. Only its origin may retire a job.
     origin TEXT,
     version INTEGER,
     retired INTEGER NOT NULL DEFAULT 0,
     description TEXT,
-    schedule_words TEXT,
+    starts TEXT,
     queue TEXT,
     cluster TEXT,
     max_running INTEGER,
+    has_writes INTEGER,
     reads_kind TEXT,
     reads_name TEXT,
     writes_kind TEXT,
     writes_name TEXT,
+    -- When it got its present timing. Intervals count from here.
+    timed_since INTEGER,
+    takes_messages INTEGER,
+    webhook_secret TEXT,
+    -- A JSON list, and the earliest time at which one of them ends.
+    holds TEXT,
+    hold_ends_at INTEGER,
+    windows_done_to INTEGER,
+    window_due_at INTEGER,
+    window_stopped_by INTEGER,
     PRIMARY KEY (id)
 ) STRICT;
-CREATE UNIQUE INDEX jobs_by_name ON jobs (name, source, namespace);
+
+CREATE UNIQUE INDEX jobs_by_name ON jobs (name, source, namespace) WHERE removal IS NULL;
+CREATE UNIQUE INDEX jobs_by_webhook ON jobs (webhook_secret) WHERE webhook_secret IS NOT NULL;
+CREATE INDEX jobs_held ON jobs (hold_ends_at) WHERE hold_ends_at IS NOT NULL;
+CREATE INDEX jobs_listening ON jobs (takes_messages) WHERE takes_messages = 1;
+CREATE INDEX jobs_being_deleted ON jobs (removal) WHERE removal IS NOT NULL;
+
+-- `job_id` runs after each run of the job named `leader` that finishes from `since` on.
+CREATE TABLE followers (
+    leader TEXT NOT NULL,
+    job_id INTEGER NOT NULL,
+    since INTEGER NOT NULL,
+    PRIMARY KEY (leader, job_id)
+) STRICT, WITHOUT ROWID;
+
+CREATE INDEX followers_by_job ON followers (job_id);
+
+-- The files of deleted jobs. Such a file makes no job until it changes.
+CREATE TABLE deleted_files (
+    name TEXT NOT NULL,
+    origin TEXT NOT NULL,
+    file_text TEXT NOT NULL,
+    PRIMARY KEY (name)
+) STRICT;
+
+-- Removed runs whose steps, logs and snapshots are still stored.
+CREATE TABLE purges (
+    job_id INTEGER NOT NULL,
+    run_id INTEGER NOT NULL,
+    PRIMARY KEY (job_id, run_id)
+) STRICT, WITHOUT ROWID;
+
+-- Only the queues that someone has configured.
+CREATE TABLE queues (
+    name TEXT NOT NULL,
+    slots INTEGER NOT NULL,
+    paused_by TEXT,
+    PRIMARY KEY (name)
+) STRICT, WITHOUT ROWID;
+
+CREATE TABLE agents (
+    cluster TEXT NOT NULL,
+    name TEXT NOT NULL,
+    seen_at INTEGER NOT NULL,
+    PRIMARY KEY (cluster, name)
+) STRICT, WITHOUT ROWID;
 
 CREATE TABLE job_versions (
     job_id INTEGER NOT NULL,
@@ -53,9 +112,13 @@ CREATE TABLE job_summaries (
     oldest_scheduled INTEGER,
     oldest_queued INTEGER,
     oldest_parked INTEGER,
+    retrying INTEGER NOT NULL DEFAULT 0,
+    holding INTEGER NOT NULL DEFAULT 0,
+    -- The job's priority, negated, so that one index gives the order of dispatch.
+    rank INTEGER NOT NULL DEFAULT 0,
     PRIMARY KEY (job_id)
 ) STRICT;
-CREATE INDEX job_summaries_queued ON job_summaries (oldest_queued) WHERE oldest_queued IS NOT NULL;
+CREATE INDEX job_summaries_queued ON job_summaries (rank, oldest_queued, job_id) WHERE oldest_queued IS NOT NULL;
 
 CREATE TABLE runs (
     id INTEGER NOT NULL,
@@ -73,16 +136,34 @@ CREATE TABLE runs (
     actor TEXT,
     external_id TEXT,
     parent_id INTEGER,
-    restart_of INTEGER,
-    slot INTEGER,
     presumed INTEGER NOT NULL,
-    job_version INTEGER,
-    attempt INTEGER NOT NULL,
     agent TEXT,
     lease_until INTEGER,
+    -- The rest is set for own runs.
+    method TEXT,
+    restart_of INTEGER,
+    resumes INTEGER NOT NULL DEFAULT 0,
+    retry INTEGER NOT NULL DEFAULT 0,
+    debug_step TEXT,
+    idempotency_key TEXT,
+    window_start INTEGER,
+    window_end INTEGER,
+    -- 0 for the job's live windows; for a backfill, the time at which it ends.
+    lane INTEGER,
+    shard INTEGER,
+    total_shards INTEGER,
+    slot INTEGER,
+    job_version INTEGER,
+    ran_in_queue TEXT,
+    ran_on_cluster TEXT,
+    attempt INTEGER NOT NULL DEFAULT 0,
     cancelled_by TEXT,
     parked_by TEXT,
-    generated INTEGER NOT NULL,
+    parked_with_job INTEGER NOT NULL DEFAULT 0,
+    -- 1 while its write is held, 2 once that was released.
+    writes INTEGER,
+    empty_is_fine INTEGER NOT NULL DEFAULT 0,
+    generated INTEGER NOT NULL DEFAULT 0,
     PRIMARY KEY (id)
 ) STRICT;
 -- Every list merges one range of these for each state that it admits, so a rare state or job costs no more.
@@ -94,6 +175,12 @@ CREATE INDEX runs_leased ON runs (lease_until) WHERE lease_until IS NOT NULL;
 CREATE INDEX runs_restarts ON runs (restart_of) WHERE restart_of IS NOT NULL;
 CREATE UNIQUE INDEX runs_by_external_id ON runs (job_id, external_id) WHERE external_id IS NOT NULL;
 CREATE UNIQUE INDEX runs_by_slot ON runs (job_id, slot) WHERE slot IS NOT NULL;
+CREATE UNIQUE INDEX runs_by_key ON runs (job_id, idempotency_key) WHERE idempotency_key IS NOT NULL;
+CREATE INDEX runs_by_parent ON runs (parent_id, state) WHERE parent_id IS NOT NULL;
+CREATE INDEX runs_in_progress ON runs (id) WHERE state = 3 AND external_id IS NULL;
+CREATE INDEX runs_by_window ON runs (job_id, window_start, id) WHERE lane = 0 AND kind = 0;
+CREATE INDEX runs_retrying ON runs (job_id) WHERE retry > 0 AND state < 4;
+CREATE INDEX runs_holding ON runs (job_id, writes, scheduled_at, id) WHERE writes IS NOT NULL AND state < 4;
 
 -- Ended runs, totalled by minute, hour and day of `scheduled_at`. Job 0 stands for all jobs.
 CREATE TABLE rollups (
@@ -123,6 +210,14 @@ CREATE TABLE steps (
     exit_code INTEGER,
     progress INTEGER,
     output_bytes INTEGER,
+    kept TEXT,
+    parent TEXT,
+    cpu_ms INTEGER,
+    peak_bytes INTEGER,
+    note TEXT,
+    tolerated INTEGER NOT NULL,
+    reused_from INTEGER,
+    called_run INTEGER,
     PRIMARY KEY (run_id, name, attempt)
 ) STRICT, WITHOUT ROWID;
 
@@ -152,6 +247,13 @@ CREATE TABLE log_chunks (
 ) STRICT;
 CREATE INDEX log_chunks_tail ON log_chunks (run_id, bytes_before) WHERE in_tail = 1;
 CREATE INDEX log_chunks_by_digest ON log_chunks (run_id, digest) WHERE digest IS NOT NULL;
+
+CREATE TABLE saved_views (
+    name TEXT NOT NULL,
+    query TEXT NOT NULL,
+    saved_by TEXT NOT NULL,
+    PRIMARY KEY (name)
+) STRICT;
 
 -- API tokens, sign-in links and browser sessions, each known only by its SHA-256.
 CREATE TABLE credentials (

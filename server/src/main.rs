@@ -4,12 +4,16 @@ mod web;
 
 use std::process::ExitCode;
 
-use clap::{Parser, Subcommand};
-use commands::{access, check, demo, exec, next, serve};
+use clap::{CommandFactory, Parser, Subcommand};
+use commands::{access, check, client, demo, exec, next, serve, try_job};
+
+static VERSION: std::sync::LazyLock<String> = std::sync::LazyLock::new(|| {
+    format!("{} (time zone rules {})", env!("CARGO_PKG_VERSION"), engine::calendar::zone_rules())
+});
 
 /// The control room for background jobs.
 #[derive(Parser)]
-#[command(name = "runboard", version)]
+#[command(name = "runboard", version = VERSION.as_str())]
 struct Cli {
     #[command(subcommand)]
     command: Command,
@@ -23,8 +27,14 @@ enum Command {
     Demo(demo::Demo),
     /// Check job files
     Check(check::Check),
+    /// Try a job file in the terminal, with no server
+    Run(try_job::TryJob),
     /// Print the coming times of a cron schedule
     Next(next::Next),
+    #[command(flatten)]
+    OfJobs(client::jobs::Command),
+    #[command(flatten)]
+    OfRuns(client::runs::Command),
     /// Run a command here, and report it to a server
     Exec(exec::Exec),
     /// Send the reports that `exec` could not
@@ -33,6 +43,10 @@ enum Command {
     Link(access::Link),
     /// Create, list and revoke API tokens
     Token(access::Token),
+    /// Print the JSON Schema of job files, for editors
+    Schema,
+    /// Print a shell's completions
+    Completions { shell: clap_complete::Shell },
 }
 
 fn main() -> ExitCode {
@@ -48,10 +62,24 @@ fn main() -> ExitCode {
             Command::Flush(command) => command.run(),
             Command::Link(command) => command.run(),
             Command::Token(command) => command.run(),
+            Command::Run(command) => command.run(),
+            Command::OfJobs(command) => command.run(),
+            Command::OfRuns(command) => command.run(),
+            Command::Schema => print(engine::job_file::SCHEMA.as_bytes()),
+            Command::Completions { shell } => {
+                let mut script = Vec::new();
+                clap_complete::generate(shell, &mut Cli::command(), "runboard", &mut script);
+                print(&script)
+            }
         }
     };
     result.unwrap_or_else(|error| {
         eprintln!("runboard: {error:#}");
         ExitCode::FAILURE
     })
+}
+
+fn print(text: &[u8]) -> anyhow::Result<ExitCode> {
+    client::print::line(String::from_utf8_lossy(text).trim_end());
+    Ok(ExitCode::SUCCESS)
 }

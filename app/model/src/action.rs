@@ -1,6 +1,6 @@
 //! What a person can do to a run, in which states, and to what effect.
 
-use crate::run::{Run, waiting_state};
+use crate::run::{Run, RunKind, waiting_state};
 use crate::{Outcome, State, Timestamp};
 
 words! {
@@ -37,6 +37,11 @@ impl Action {
             (Self::Cancel, State::Ended(_)) => Needless("It has already ended."),
             _ if run.is_watched() => Refused("Another program runs this job and only reports to Runboard."),
             (Self::Cancel, _) if run.cancelled_by.is_some() => Needless("It is already being cancelled."),
+            (Self::Restart, _) if run.kind == RunKind::Shard => {
+                Refused("It is a shard. Restart the run that it is a part of.")
+            }
+            (Self::Restart, _) if run.kind == RunKind::Debug => Refused("It is a debug run. Debug the step again."),
+            (Self::Unpark, _) if run.has_held_writes() => Refused("Its write is held. Resume its job's writing."),
             (Self::Cancel, _) | (Self::Restart, State::Ended(_)) => Allowed,
             (Self::Restart, _) => Refused("It has not ended. Cancel it first."),
             (Self::Park, State::Scheduled | State::Queued) | (Self::Unpark, State::Parked) => Allowed,
@@ -57,7 +62,7 @@ impl Action {
             Self::Restart => {}
             Self::Cancel => {
                 run.cancelled_by = Some(who.to_owned());
-                run.parked_by = None;
+                (run.parked_by, run.parked_with_job) = (None, false);
                 // A running run reads cancelled only once its agent says that the processes are gone.
                 if run.state().is_waiting() {
                     run.execution.end(Outcome::Cancelled, now, None);
@@ -69,7 +74,7 @@ impl Action {
             }
             Self::Unpark => {
                 run.execution.state = waiting_state(run.scheduled_at, now);
-                run.parked_by = None;
+                (run.parked_by, run.parked_with_job) = (None, false);
             }
         }
         verdict

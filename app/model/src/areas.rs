@@ -1,26 +1,69 @@
 //! What pages may ask of the engine, one trait for each area. An implementation acts for one signed-in person.
 
+use std::collections::HashMap;
 use std::sync::Arc;
 
 use async_trait::async_trait;
 
 use crate::definition::JobDefinition;
-use crate::history::{Cursor, Graph, GraphSpan, Histogram, RunFilter, RunPage, Tally};
-use crate::job::{Job, JobFolder};
+use crate::filter::RunFilter;
+use crate::history::{Cursor, Effort, Graph, GraphSpan, Histogram, RunPage, SavedView, Survey, Tally};
+use crate::job::{Job, JobFolder, Version};
 use crate::log::{LogFilter, LogPage, LogWindow};
+use crate::queue::Wait;
 use crate::run::Run;
-use crate::snapshot::{ValueAddress, ValuePage};
+use crate::snapshot::{Found, Json, Table, ValueAddress, ValuePage};
+use crate::stats::{StageTime, Timings};
 use crate::step::Step;
-use crate::{Result, RunId};
+use crate::{JobId, Result, RunId, Timestamp};
+
+/// What is wrong beyond any one run.
+#[derive(Clone, Debug, Default)]
+pub struct Troubles {
+    pub folder: JobFolder,
+    /// Jobs that cannot take messages, each with the cause.
+    pub messages: Vec<(String, String)>,
+    /// From when to when, if that was within the last day.
+    pub clock_set_back: Option<[Timestamp; 2]>,
+}
+
+/// An own job's plans.
+#[derive(Clone, Debug)]
+pub struct JobPlans {
+    pub definition: JobDefinition,
+    /// The next few times at which its schedule or windows fall due.
+    pub coming: Vec<Timestamp>,
+    pub webhook_secret: Option<String>,
+}
+
+/// The names that a list filter offers.
+#[derive(Clone, Debug, Default)]
+pub struct Names {
+    pub jobs: Vec<String>,
+    pub queues: Vec<String>,
+    pub clusters: Vec<String>,
+}
 
 #[async_trait]
 pub trait Jobs: Send + Sync {
     /// In order of id.
     async fn jobs(&self) -> Result<Vec<Job>>;
-
+    async fn job(&self, id: JobId) -> Result<Job>;
+    /// An own job if there is one of that name, and otherwise a watched one.
+    async fn job_named(&self, name: &str) -> Result<Job>;
+    /// Up to `limit` of each, in order. Jobs are those whose names hold `text`.
+    async fn names(&self, text: &str, limit: usize) -> Result<Names>;
     /// One graph for each job, in the same order.
     async fn graphs(&self, jobs: &[Job], span: GraphSpan) -> Result<Vec<Graph>>;
-
+    async fn timings(&self, job: &Job, span: GraphSpan) -> Result<Timings>;
+    /// Over its latest finished runs, longest first.
+    async fn stage_times(&self, job: JobId) -> Result<Vec<StageTime>>;
+    async fn plans(&self, job: JobId) -> Result<Option<JobPlans>>;
+    /// Those up to `newest`, newest first.
+    async fn versions(&self, job: JobId, newest: i64, limit: usize) -> Result<Vec<Version>>;
+    /// Those with an agent that is alive.
+    async fn live_clusters(&self) -> Result<Vec<String>>;
+    async fn troubles(&self) -> Result<Troubles>;
     fn job_folder(&self) -> JobFolder;
 }
 
@@ -32,21 +75,27 @@ pub struct RunDetail {
     /// As it was for this run; for a run that has not begun, as it is now.
     pub definition: Option<Arc<JobDefinition>>,
     pub input_bytes: Option<i64>,
-    /// The runs that restarted this one, oldest first.
-    pub restarts: Vec<RunId>,
+    /// The latest runs that restarted, retried or debugged this one, oldest first.
+    pub restarts: Vec<Run>,
+    /// Its shards in order, if it was split.
+    pub shards: Vec<Run>,
+    pub wait: Option<Wait>,
 }
 
 #[async_trait]
 pub trait History: Send + Sync {
-    /// Newest first.
-    async fn runs(&self, filter: &RunFilter, cursor: Option<Cursor>, limit: usize) -> Result<RunPage>;
-
+    /// Newest first. `effort` bounds a filter with conditions.
+    async fn runs(&self, filter: &RunFilter, cursor: Option<Cursor>, limit: usize, effort: Effort) -> Result<RunPage>;
+    /// Exact, and blind to the filter's conditions.
     async fn tally(&self, filter: &RunFilter) -> Result<Tally>;
-
-    /// A filter without an end is drawn up to now.
+    /// Blind to them too. A filter without an end is drawn up to now.
     async fn histogram(&self, filter: &RunFilter) -> Result<Histogram>;
-
+    /// Both, for a filter with conditions.
+    async fn survey(&self, filter: &RunFilter, effort: Effort) -> Result<Survey>;
     async fn run(&self, id: RunId) -> Result<RunDetail>;
+    /// The start of each input, for those of these runs that have one.
+    async fn input_previews(&self, runs: &[RunId]) -> Result<HashMap<RunId, String>>;
+    async fn saved_views(&self) -> Result<Vec<SavedView>>;
 }
 
 #[async_trait]
@@ -56,11 +105,17 @@ pub trait Logs: Send + Sync {
 
 #[async_trait]
 pub trait Snapshots: Send + Sync {
+    /// A step's output or, without a step, the run's input. `None` if none is stored.
+    async fn stored_json(&self, run: RunId, step: Option<&str>) -> Result<Option<Json>>;
+    /// What a step read when it ran: `input`, `steps`, and in a loop `item` and `index`.
+    async fn recorded_input(&self, run: RunId, step: &str) -> Result<Json>;
     /// The value at `address`, with its members from `skip` on.
     async fn value_page(&self, address: &ValueAddress, skip: usize) -> Result<ValuePage>;
-
-    /// The text of the scalar at `address`, up to a size that a browser shows with ease.
+    async fn value_table(&self, address: &ValueAddress, skip: usize) -> Result<Table>;
+    /// The text of the value at `address`, up to a size that a browser shows with ease.
     async fn value_text(&self, address: &ValueAddress) -> Result<String>;
+    /// The keys and values under `address` that hold `text` in any letter case, from the match `skip` on.
+    async fn find_values(&self, address: &ValueAddress, text: &str, skip: usize) -> Result<Found>;
 }
 
 pub trait Areas: Jobs + History + Logs + Snapshots {}

@@ -18,6 +18,34 @@ pub struct Counts {
     pub bytes: Option<i64>,
 }
 
+impl Counts {
+    /// For work done side by side, as by shards or the items of a loop.
+    pub fn plus(self, other: Self) -> Self {
+        let sum = |a: Option<i64>, b: Option<i64>, most: i64| {
+            a.into_iter().chain(b).reduce(|a, b| a.saturating_add(b).min(most))
+        };
+        Self {
+            items: sum(self.items, other.items, MAX_COUNT),
+            rejected: sum(self.rejected, other.rejected, MAX_COUNT),
+            bytes: sum(self.bytes, other.bytes, i64::MAX),
+        }
+    }
+
+    pub fn minus(self, other: Self) -> Self {
+        let less = |a: Option<i64>, b: Option<i64>| a.map(|a| (a - b.unwrap_or(0)).max(0));
+        Self {
+            items: less(self.items, other.items),
+            rejected: less(self.rejected, other.rejected),
+            bytes: less(self.bytes, other.bytes),
+        }
+    }
+
+    /// Steps hand the same records on, so the items are those of the last step that counted any, not a sum.
+    pub fn then(self, next: Self) -> Self {
+        Self { items: next.items.or(self.items), bytes: self.bytes.max(next.bytes), ..self.plus(next) }
+    }
+}
+
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Execution {
     pub state: State,

@@ -1,4 +1,4 @@
-//! Asking about many runs: filters, pages, counts and graphs.
+//! Asking about many runs: pages, counts and graphs.
 
 use std::collections::BTreeMap;
 use std::fmt;
@@ -6,28 +6,27 @@ use std::str::FromStr;
 
 use crate::run::Run;
 use crate::time::{DAY, HOUR, MINUTE, SECOND};
-use crate::{Error, JobId, Outcome, Result, RunId, State, Status, Timestamp};
+use crate::{Error, Result, RunId, State, Timestamp};
 
 pub const MAX_PAGE_RUNS: usize = 500;
 
-/// Empty parts do not narrow.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct RunFilter {
-    pub job: Option<String>,
-    /// Tells apart an own and a watched job of one name.
-    pub job_id: Option<JobId>,
-    pub statuses: Vec<Status>,
-    pub outcomes: Vec<Outcome>,
-    /// On `scheduled_at`: `from` is in the range, `to` is not.
-    pub from: Option<Timestamp>,
-    pub to: Option<Timestamp>,
-    pub children: bool,
+words! {
+    /// How far a search that no index serves goes in one request.
+    Effort as "effort" {
+        Usual = "usual",
+        More = "more",
+        Most = "most",
+    }
 }
 
-impl RunFilter {
-    pub fn admits(&self, state: State) -> bool {
-        (self.statuses.is_empty() || self.statuses.contains(&state.status()))
-            && (self.outcomes.is_empty() || state.outcome().is_some_and(|outcome| self.outcomes.contains(&outcome)))
+impl Effort {
+    /// About how many runs are looked at.
+    pub fn runs(self) -> usize {
+        [40_000, 1_000_000, 100_000_000][self as usize]
+    }
+
+    pub fn next(self) -> Option<Self> {
+        Self::ALL.get(self as usize + 1).copied()
     }
 }
 
@@ -66,6 +65,25 @@ pub struct NamedRun {
 pub struct RunPage {
     pub runs: Vec<NamedRun>,
     pub next: Option<Cursor>,
+    /// The page is short because the search stopped at `next`, and older runs were not looked at.
+    pub is_partial: bool,
+}
+
+/// Counts for a filter with conditions.
+#[derive(Clone, Debug)]
+pub struct Survey {
+    pub tally: Tally,
+    pub histogram: Histogram,
+    /// Set if the runs before this were not counted.
+    pub stopped_at: Option<Timestamp>,
+}
+
+/// An address of History, under a name.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct SavedView {
+    pub name: String,
+    pub query: String,
+    pub saved_by: String,
 }
 
 /// Numbers of runs. A state with none is absent.

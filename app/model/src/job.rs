@@ -1,6 +1,7 @@
 use crate::definition::Endpoint;
+use crate::hold::{Hold, HoldKind};
 use crate::summary::JobSummary;
-use crate::{JobId, Timestamp};
+use crate::{JobId, RunId, Timestamp};
 
 pub const MAX_NAME_CHARS: usize = 500;
 
@@ -15,9 +16,16 @@ words! {
 words! {
     /// Ordered with problems first.
     JobStatus as "job status" {
+        Retrying = "failed_retrying",
         Failed = "failed",
         Warnings = "warnings",
+        WritingPaused = "writing_paused",
+        Parked = "parked",
+        Paused = "paused",
         Running = "running",
+        Completed = "completed",
+        Deleting = "deleting",
+        CleanUp = "clean_up",
     }
 }
 
@@ -30,6 +38,29 @@ pub struct Job {
     /// `None` for a watched job.
     pub own: Option<OwnJob>,
     pub summary: JobSummary,
+    pub holds: Vec<Hold>,
+    /// Of a windowed job.
+    pub progress: Option<Progress>,
+    pub removal: Option<Removal>,
+}
+
+/// How far a job's windows have come.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Progress {
+    /// The start of the oldest window that is not done.
+    pub done_to: Timestamp,
+    /// When that window falls due; `None` once there is none.
+    pub due_at: Option<Timestamp>,
+    /// The run of that window that someone cancelled. The job waits to be told whether to run or skip the window.
+    pub stopped_by: Option<RunId>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Removal {
+    /// Its runs are being stopped and removed.
+    Runs,
+    /// Their logs and snapshots are being purged.
+    Output,
 }
 
 /// What lists show of a job's current definition.
@@ -39,11 +70,23 @@ pub struct OwnJob {
     /// Its file was removed: it makes no new runs and keeps its history.
     pub retired: bool,
     pub description: Option<String>,
-    pub schedule_words: Option<String>,
+    /// What starts its runs, in words; `None` if only people and programs do.
+    pub starts: Option<String>,
     pub queue: String,
     pub cluster: String,
+    pub max_running: i64,
+    /// It has a step that pausing writes would hold.
+    pub has_writes: bool,
     pub reads: Option<Endpoint>,
     pub writes: Option<Endpoint>,
+}
+
+/// A job file's text, from the time at which it took effect.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Version {
+    pub number: i64,
+    pub since: Timestamp,
+    pub text: String,
 }
 
 /// A job file that could not be used, and where in it the fault is.
@@ -77,11 +120,52 @@ impl Job {
         self.own.as_ref().map(|own| own.cluster.as_str()).or(self.summary.activity.last_agent.as_deref())
     }
 
-    /// Why Runboard cannot start a run of it, if it cannot.
-    pub fn why_not_runnable(&self) -> Option<&'static str> {
+    pub fn hold(&self, kind: HoldKind) -> Option<&Hold> {
+        self.holds.iter().find(|hold| hold.kind == kind)
+    }
+
+    pub fn status(&self) -> JobStatus {
+        let health = self.summary.activity.deciding.and_then(|run| run.health()).unwrap_or(JobStatus::Running);
+        let held = |kind| self.hold(kind).is_some();
+        match (self.removal, self.progress) {
+            (Some(Removal::Runs), _) => JobStatus::Deleting,
+            (Some(Removal::Output), _) => JobStatus::CleanUp,
+            (_, progress) if held(HoldKind::Pause) || progress.is_some_and(|at| at.stopped_by.is_some()) => {
+                JobStatus::Paused
+            }
+            _ if held(HoldKind::Park) => JobStatus::Parked,
+            _ if self.summary.waiting.retrying => JobStatus::Retrying,
+            _ if held(HoldKind::PauseWriting) => JobStatus::WritingPaused,
+            (_, Some(Progress { due_at: None, .. })) if health != JobStatus::Failed => JobStatus::Completed,
+            _ => health,
+        }
+    }
+
+    /// The age of the oldest work that is due and not done.
+    pub fn backlog_ms(&self, now: Timestamp) -> i64 {
+        let oldest = match self.progress {
+            Some(progress) => progress.due_at.filter(|_| self.why_not_own().is_none()),
+            None => self.summary.activity.watermark.or(self.summary.waiting.oldest()),
+        };
+        oldest.map_or(0, |oldest| now.since(oldest))
+    }
+
+    /// Why Runboard cannot execute its steps, if it cannot.
+    pub fn why_not_own(&self) -> Option<&'static str> {
         match &self.own {
+            _ if self.removal.is_some() => Some("It is being deleted."),
             None => Some("Another program runs this job and only reports to Runboard."),
             Some(own) => own.retired.then_some("Its job file was removed. Put the file back to run it again."),
         }
+    }
+
+    /// Why it makes no new run, if it makes none.
+    pub fn why_not_runnable(&self) -> Option<&'static str> {
+        self.why_not_own().or(self.hold(HoldKind::Pause).map(|_| "It is paused. Resume it first."))
+    }
+
+    pub fn why_not_held(&self, kind: HoldKind) -> Option<&'static str> {
+        let never_writes = kind == HoldKind::PauseWriting && self.own.as_ref().is_some_and(|own| !own.has_writes);
+        self.why_not_own().or(never_writes.then_some("It has no step in the stage “write to target”."))
     }
 }

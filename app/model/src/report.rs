@@ -6,7 +6,7 @@ use crate::execution::{Counts, Execution, MAX_COUNT, MAX_ERROR_CHARS};
 use crate::job::MAX_NAME_CHARS;
 use crate::log::{Burst, Level, LogChunk, LogUpdate, Stream};
 use crate::snapshot::{Json, StepOutput};
-use crate::step::Step;
+use crate::step::{Kept, Step};
 use crate::text::{grouped, shorten};
 use crate::{Error, Outcome, Result, RunId, State, Status, Timestamp};
 
@@ -24,6 +24,16 @@ pub struct RunUpdate {
     pub steps: Vec<Step>,
     pub outputs: Vec<StepOutput>,
     pub log: LogUpdate,
+    pub empty_is_fine: bool,
+    /// The agent hands the run back, having come to a write that it was told to hold.
+    pub held: bool,
+}
+
+impl RunUpdate {
+    /// Whether an agent has no more to say about its attempt.
+    pub fn is_last(&self) -> bool {
+        self.held || self.execution.state.has_ended()
+    }
 }
 
 /// An update to a run that another program executes.
@@ -85,6 +95,8 @@ pub struct StepReport {
     pub outcome: Option<Outcome>,
     /// From 1, which is the default.
     pub attempt: Option<i64>,
+    /// The name of the step that this one is a part of.
+    pub parent: Option<String>,
     pub stage: Option<String>,
     pub started_at: Option<Timestamp>,
     pub finished_at: Option<Timestamp>,
@@ -93,6 +105,8 @@ pub struct StepReport {
     pub bytes: Option<i64>,
     pub error: Option<String>,
     pub exit_code: Option<i64>,
+    pub cpu_ms: Option<i64>,
+    pub peak_memory_bytes: Option<i64>,
     /// Any JSON, kept as the step's snapshot.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[cfg_attr(feature = "openapi", schema(value_type = Option<Value>))]
@@ -179,6 +193,10 @@ impl StepReport {
     fn check(self, position: usize) -> Result<(Step, Option<StepOutput>)> {
         check_name("name", &self.name)?;
         self.stage.as_deref().map_or(Ok(()), |stage| check_name("stage", stage))?;
+        self.parent.as_deref().map_or(Ok(()), |parent| check_name("parent", parent))?;
+        if [self.cpu_ms, self.peak_memory_bytes].into_iter().flatten().any(i64::is_negative) {
+            return Err(Error::invalid("cpu_ms and peak_memory_bytes cannot be negative"));
+        }
         let attempt = self.attempt.unwrap_or(1);
         if attempt < 1 {
             return Err(Error::invalid("attempt counts from 1"));
@@ -191,8 +209,12 @@ impl StepReport {
             position: position as i64,
             stage: self.stage,
             exit_code: self.exit_code,
-            progress: None,
+            parent: self.parent,
+            cpu_ms: self.cpu_ms,
+            peak_bytes: self.peak_memory_bytes,
             output_bytes: self.output.as_ref().map(|output| output.get().len() as i64),
+            kept: self.output.as_ref().map(|_| Kept::Whole),
+            ..Step::default()
         };
         let output = self.output.map(|json| StepOutput { step: step.name.clone(), attempt, json });
         Ok((step, output))
@@ -216,6 +238,9 @@ impl From<Step> for StepReport {
             bytes,
             error,
             exit_code: step.exit_code,
+            parent: step.parent,
+            cpu_ms: step.cpu_ms,
+            peak_memory_bytes: step.peak_bytes,
             output: None,
         }
     }

@@ -1,3 +1,7 @@
+use serde::{Deserialize, Serialize};
+
+use crate::agent::Attempt;
+use crate::definition::Method;
 use crate::execution::{Execution, earliest};
 use crate::report::RunUpdate;
 use crate::{JobId, Outcome, RunId, State, Timestamp};
@@ -8,15 +12,53 @@ words! {
         Manual = "manual",
         Scheduled = "scheduled",
         Api = "api",
+        Webhook = "webhook",
+        Message = "message",
+        /// Another run: one that called this job, was split into shards, or was followed with `after`.
+        Parent = "parent",
         External = "external",
     }
 }
 
-/// Lists, counts and a job's status cover `Main` runs unless others are asked for.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub enum RunKind {
-    Main,
-    Child,
+words! {
+    /// Lists and counts cover `Main` runs unless others are asked for.
+    RunKind as "kind of run" {
+        Main = "main",
+        /// Called by a run of another job, or reported as a part of one.
+        Child = "child",
+        Shard = "shard",
+        Debug = "debug",
+    }
+}
+
+impl RunKind {
+    /// The kinds that make a job's status and graphs.
+    pub const WHOLE: [Self; 2] = [Self::Main, Self::Child];
+}
+
+/// The span of data that a run covers. `end` is not in it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
+pub struct Window {
+    pub start: Timestamp,
+    pub end: Timestamp,
+}
+
+/// A series of windows, each begun when the one before has finished.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Lane {
+    /// The job's own progress.
+    Live,
+    Backfill {
+        until: Timestamp,
+    },
+}
+
+/// Where a run stands with a write that was held.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Writes {
+    Held,
+    Released,
 }
 
 /// The parts of a run that Runboard filled in for want of a report. A report replaces them.
@@ -32,13 +74,31 @@ pub struct Presumed {
 pub struct Run {
     pub id: RunId,
     pub job_id: JobId,
+    pub kind: RunKind,
     pub trigger: Trigger,
+    /// A webhook's.
+    pub method: Option<Method>,
     /// Who triggered it.
     pub actor: Option<String>,
     /// The reporter's id for a watched run; `None` for Runboard's own.
     pub external_id: Option<String>,
     pub parent_id: Option<RunId>,
+    /// The run that it restarts, retries or debugs.
     pub restart_of: Option<RunId>,
+    /// It reuses the steps that `restart_of` finished.
+    pub resumes: bool,
+    /// Which automatic retry it is, from 1; otherwise 0.
+    pub retry: i64,
+    /// The path of the one step that a debug run executes.
+    pub debug_step: Option<String>,
+    /// A job has one run at most for each.
+    pub idempotency_key: Option<String>,
+    pub window: Option<Window>,
+    pub lane: Option<Lane>,
+    /// From 0.
+    pub shard: Option<i64>,
+    /// Set on shards, and on the run that was split into them.
+    pub total_shards: Option<i64>,
     /// The schedule's slot that this run fills. A slot has at most one run.
     pub slot: Option<Timestamp>,
     pub scheduled_at: Timestamp,
@@ -46,6 +106,9 @@ pub struct Run {
     pub presumed: Presumed,
     /// The version of the definition, fixed when an agent takes the run.
     pub job_version: Option<i64>,
+    /// Fixed then too.
+    pub queue: Option<String>,
+    pub cluster: Option<String>,
     /// How many times an agent has taken the run. Only the latest taker may end it.
     pub attempt: i64,
     pub agent: Option<String>,
@@ -53,6 +116,11 @@ pub struct Run {
     pub lease_until: Option<Timestamp>,
     pub cancelled_by: Option<String>,
     pub parked_by: Option<String>,
+    /// It was parked along with its job, and is unparked with it.
+    pub parked_with_job: bool,
+    pub writes: Option<Writes>,
+    /// If it found no data, its job said that this is no cause for a warning.
+    pub empty_is_fine: bool,
     /// Made up by `runboard demo`; it never executed.
     pub generated: bool,
 }
@@ -63,21 +131,36 @@ impl Run {
         Self {
             id,
             job_id,
+            kind: RunKind::Main,
             trigger,
+            method: None,
             actor: None,
             external_id: None,
             parent_id: None,
             restart_of: None,
+            resumes: false,
+            retry: 0,
+            debug_step: None,
+            idempotency_key: None,
+            window: None,
+            lane: None,
+            shard: None,
+            total_shards: None,
             slot: None,
             scheduled_at,
             execution: Execution { state: waiting_state(scheduled_at, now), ..Execution::default() },
             presumed: Presumed::default(),
             job_version: None,
+            queue: None,
+            cluster: None,
             attempt: 0,
             agent: None,
             lease_until: None,
             cancelled_by: None,
             parked_by: None,
+            parked_with_job: false,
+            writes: None,
+            empty_is_fine: false,
             generated: false,
         }
     }
@@ -96,8 +179,13 @@ impl Run {
         self.execution.state
     }
 
-    pub fn kind(&self) -> RunKind {
-        if self.parent_id.is_some() { RunKind::Child } else { RunKind::Main }
+    /// Its shards do its work, and no agent holds it.
+    pub fn is_split(&self) -> bool {
+        self.total_shards.is_some() && self.shard.is_none()
+    }
+
+    pub fn current_attempt(&self) -> Attempt {
+        Attempt { run: self.id, number: self.attempt }
     }
 
     pub fn is_watched(&self) -> bool {
@@ -117,7 +205,10 @@ impl Run {
         let stand_in = self.forget_presumed();
         self.execution.merge(&update.execution);
         self.agent = self.agent.take().max(update.agent.clone());
-        self.parent_id = self.parent_id.max(update.parent_id);
+        self.empty_is_fine |= update.empty_is_fine;
+        if update.parent_id.is_some() {
+            (self.parent_id, self.kind) = (self.parent_id.max(update.parent_id), RunKind::Child);
+        }
 
         let execution = &mut self.execution;
         if execution.state.has_ended() && execution.finished_at.is_none() {
@@ -157,6 +248,24 @@ impl Run {
             finished_at: self.execution.finished_at.take_if(|_| finished_at),
             ..Execution::default()
         }
+    }
+
+    /// Takes back a run that has come to a write which must wait. One that is being cancelled ends instead.
+    pub fn hold_writes(&mut self, now: Timestamp) {
+        self.lease_until = None;
+        if self.cancelled_by.is_some() {
+            return self.execution.end(Outcome::Cancelled, now, None);
+        }
+        (self.execution.state, self.execution.started_at) = (State::Parked, None);
+        self.writes = Some(Writes::Held);
+    }
+
+    pub fn release_writes(&mut self) {
+        (self.execution.state, self.writes) = (State::Queued, Some(Writes::Released));
+    }
+
+    pub fn has_held_writes(&self) -> bool {
+        self.writes == Some(Writes::Held) && self.state() == State::Parked
     }
 
     /// Ends a run whose agent or reporter has vanished. A watched run's reporter may still correct this.

@@ -20,13 +20,52 @@ pub struct StepOutput {
 }
 
 /// `{"input": ..., "steps": {NAME: output}}`: a step's `$RUNBOARD_INPUT`, and the snapshot that the API returns.
-pub fn document(input: Option<&Json>, outputs: &[StepOutput]) -> String {
-    let mut text = format!("{{\"input\":{},\"steps\":{{", input.map_or("null", |input| input.get()));
-    for (index, output) in outputs.iter().enumerate() {
-        let name = serde_json::Value::from(output.step.as_str());
-        text.extend([if index == 0 { "" } else { "," }, &name.to_string(), ":", output.json.get()]);
+pub fn document(input: Option<&Json>, outputs: &[(String, Json)]) -> String {
+    let steps = object_text(outputs.iter().map(|(name, json)| (name.as_str(), json.get())));
+    object_text([("input", input.map_or("null", |input| input.get())), ("steps", &steps)])
+}
+
+/// An object of values that are JSON text already.
+pub fn object_text<'a>(fields: impl IntoIterator<Item = (&'a str, &'a str)>) -> String {
+    let mut text = String::from("{");
+    for (name, json) in fields {
+        text.extend([if text.len() == 1 { "" } else { "," }, &serde_json::Value::from(name).to_string(), ":", json]);
     }
-    text + "}}"
+    text + "}"
+}
+
+/// Text that is JSON as that JSON, and any other as a string.
+pub fn json_or_text(text: &str) -> Json {
+    let json = serde_json::from_str::<Box<RawValue>>(text.trim_start_matches('\u{feff}'));
+    json.or_else(|_| serde_json::value::to_raw_value(text)).expect("any text is a JSON string").into()
+}
+
+/// The same JSON on several lines, to be edited. Its values are untouched.
+pub fn indented(json: &RawValue) -> String {
+    fn write(json: &RawValue, depth: usize, text: &mut String) {
+        let (members, whole) = (members(json), json.get());
+        if members.is_empty() || whole.len() < 60 || depth == 4 {
+            return text.push_str(whole);
+        }
+        text.push_str(&whole[..1]);
+        for (index, (key, value)) in members.into_iter().enumerate() {
+            text.extend([if index == 0 { "\n" } else { ",\n" }, &"  ".repeat(depth + 1)]);
+            text.extend(key.into_iter().flat_map(|key| [key.get(), ": "]));
+            write(value, depth + 1, text);
+        }
+        text.extend(["\n", &"  ".repeat(depth), &whole[whole.len() - 1..]]);
+    }
+    let mut text = String::new();
+    write(json, 0, &mut text);
+    text
+}
+
+/// JSON as a person typed it. Nothing but spaces is no value.
+pub fn typed_json(text: &str) -> crate::Result<Option<Json>> {
+    let text = Some(text.trim_start_matches('\u{feff}').trim()).filter(|text| !text.is_empty());
+    text.map(serde_json::from_str)
+        .transpose()
+        .map_err(|error| crate::Error::Invalid(format!("The input is not JSON: {error}.")))
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -122,4 +161,31 @@ pub struct ValueRow {
 pub struct ValuePage {
     pub value: ValueRow,
     pub members: Vec<ValueRow>,
+}
+
+/// A value, with its path from the one that was asked about.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Cell {
+    pub path: Vec<usize>,
+    pub value: ValueRow,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct TableRow {
+    pub label: String,
+    pub cells: Vec<Option<Cell>>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Table {
+    pub columns: Vec<String>,
+    pub has_more_columns: bool,
+    pub rows: Vec<TableRow>,
+    pub total_rows: usize,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Found {
+    pub matches: Vec<Cell>,
+    pub total: usize,
 }

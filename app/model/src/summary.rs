@@ -1,7 +1,7 @@
 //! The row that is kept for each job, so that the Jobs page reads no runs.
 
 use crate::job::JobStatus;
-use crate::run::Run;
+use crate::run::{Run, RunKind};
 use crate::{Outcome, RunId, State, Timestamp};
 
 pub const RECENT_RUNS: usize = 12;
@@ -12,7 +12,8 @@ pub struct RecentRun {
     pub scheduled_at: Timestamp,
     pub state: State,
     pub exec_ms: Option<i64>,
-    pub rejected_rows: bool,
+    /// It rejected rows, or found no data where some was expected.
+    pub warned: bool,
 }
 
 impl RecentRun {
@@ -24,7 +25,7 @@ impl RecentRun {
     pub fn health(&self) -> Option<JobStatus> {
         match self.state.outcome()? {
             Outcome::Cancelled => None,
-            Outcome::Success if !self.rejected_rows => Some(JobStatus::Running),
+            Outcome::Success | Outcome::NoData if !self.warned => Some(JobStatus::Running),
             Outcome::Success | Outcome::NoData | Outcome::WithErrors => Some(JobStatus::Warnings),
             _ => Some(JobStatus::Failed),
         }
@@ -52,19 +53,30 @@ pub struct Activity {
     pub watermark: Option<Timestamp>,
 }
 
-/// The `scheduled_at` of the oldest run in each waiting state.
+/// What the job's open runs add up to. The times are the `scheduled_at` of the oldest run in each state.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Waiting {
     pub scheduled: Option<Timestamp>,
     pub queued: Option<Timestamp>,
     pub parked: Option<Timestamp>,
+    /// An automatic retry is waiting or in progress.
+    pub retrying: bool,
+    /// Some run's write was held, and the run has not ended.
+    pub holding: bool,
+}
+
+impl Waiting {
+    pub fn oldest(&self) -> Option<Timestamp> {
+        crate::execution::earliest([self.scheduled, self.queued, self.parked])
+    }
 }
 
 impl Activity {
     /// Whether a run has a place in its job's activity. One that was cancelled before it began has none.
     pub fn counts(run: &Run) -> bool {
-        let never_began = run.execution.started_at.is_none() && run.cancelled_by.is_some();
-        !run.state().is_waiting() && !never_began
+        let never_began =
+            run.state().is_waiting() || (run.execution.started_at.is_none() && run.cancelled_by.is_some());
+        RunKind::WHOLE.contains(&run.kind) && (run.attempt > 0 || !never_began)
     }
 
     pub fn record(&mut self, run: &Run) {
@@ -73,7 +85,8 @@ impl Activity {
             scheduled_at: run.scheduled_at,
             state: run.state(),
             exec_ms: run.execution.exec_ms(),
-            rejected_rows: run.execution.counts.rejected.is_some_and(|rejected| rejected > 0),
+            warned: run.execution.counts.rejected.is_some_and(|rejected| rejected > 0)
+                || (run.state() == State::Ended(Outcome::NoData) && !run.empty_is_fine),
         };
         self.first_at = crate::execution::earliest([self.first_at, Some(run.scheduled_at)]);
         self.reports_items |= run.execution.counts.items.is_some();
@@ -89,18 +102,5 @@ impl Activity {
         let telling = self.recent.iter().copied().filter(|recent| recent.health().is_some());
         self.deciding = telling.chain(earlier).max_by_key(RecentRun::order);
         self.recent.drain(..self.recent.len().saturating_sub(RECENT_RUNS));
-    }
-}
-
-impl JobSummary {
-    pub fn status(&self) -> JobStatus {
-        self.activity.deciding.and_then(|run| run.health()).unwrap_or(JobStatus::Running)
-    }
-
-    /// The age of the oldest work that is due and not done.
-    pub fn backlog_ms(&self, now: Timestamp) -> i64 {
-        let Waiting { scheduled, queued, parked } = self.waiting;
-        let oldest = self.activity.watermark.or(crate::execution::earliest([scheduled, queued, parked]));
-        oldest.map_or(0, |oldest| now.since(oldest))
     }
 }

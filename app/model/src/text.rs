@@ -59,6 +59,13 @@ pub fn duration(milliseconds: i64) -> String {
     }
 }
 
+/// `90 seconds`, `6 hours`, `7 days`: exact, in the largest unit that fits.
+pub fn interval(milliseconds: i64) -> String {
+    let units = [(DAY, "day"), (HOUR, "hour"), (MINUTE, "minute"), (SECOND, "second")];
+    let (unit, noun) = units.into_iter().find(|(unit, _)| milliseconds % unit == 0).unwrap_or((1, "millisecond"));
+    counted(milliseconds / unit, noun)
+}
+
 /// `42 minutes`, `3 months`.
 pub fn rough_duration(milliseconds: i64) -> String {
     let units = [

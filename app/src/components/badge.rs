@@ -3,7 +3,7 @@
 use leptos::prelude::*;
 use model::job::JobStatus;
 use model::run::Run;
-use model::{Outcome, State};
+use model::{Outcome, State, Status};
 
 use crate::icon::Icon;
 
@@ -45,14 +45,33 @@ impl Look {
         let look = Self::of(run.state());
         if run.state() == State::Running && run.cancelled_by.is_some() {
             Self { label: "Cancelling", ..look }
+        } else if run.has_held_writes() {
+            Self { label: "Write held", ..look }
+        } else if run.state() == State::Ended(Outcome::NoData) && run.empty_is_fine {
+            Self { tone: "good", ..look }
         } else {
             look
         }
     }
 
+    pub fn name_of(status: Status) -> &'static str {
+        match status {
+            Status::Finished => "Finished",
+            Status::Failed => "Failed",
+            open => State::new(open, None).map_or("", |state| Self::of(state).label),
+        }
+    }
+
     pub fn of_job(status: JobStatus) -> Self {
         let (tone, icon, label) = match status {
+            JobStatus::Retrying => ("bad", Icon::Restart, "Failed (Retrying)"),
             JobStatus::Failed => ("bad", Icon::Failure, "Failed"),
+            JobStatus::WritingPaused => ("idle", Icon::Pause, "Writing Paused"),
+            JobStatus::Parked => ("idle", Icon::Pause, "Parked"),
+            JobStatus::Paused => ("idle", Icon::Pause, "Paused"),
+            JobStatus::Completed => ("idle", Icon::Completed, "Completed"),
+            JobStatus::Deleting => ("muted", Icon::Delete, "Deleting"),
+            JobStatus::CleanUp => ("muted", Icon::Delete, "Clean up"),
             JobStatus::Warnings => ("warn", Icon::Warning, "Warnings"),
             JobStatus::Running => ("good", Icon::Success, "Running"),
         };

@@ -1,11 +1,14 @@
 //! Graphs, drawn by plotters as SVG that stretches to fit. The browser adds hover and zoom from the `data-` attributes.
 
 use leptos::prelude::*;
-use model::history::{Buckets, Graph, Histogram, Tally};
+use model::history::{Buckets, Graph, GraphSpan, Histogram, Tally};
+use model::time::{DAY, MINUTE};
 use model::{Outcome, State, Status};
 use plotters::coord::types::RangedCoordf64;
 use plotters::prelude::*;
 
+use super::controls::choice;
+use crate::Viewer;
 use crate::links::Link;
 
 type Chart<'a, 'b> = ChartContext<'a, SVGBackend<'b>, Cartesian2d<RangedCoordf64, RangedCoordf64>>;
@@ -13,6 +16,7 @@ type Chart<'a, 'b> = ChartContext<'a, SVGBackend<'b>, Cartesian2d<RangedCoordf64
 const SIZE: (u32, u32) = (2000, 200);
 /// Stand-ins, which `style/chart.css` replaces with the theme's colours.
 const LINE: RGBColor = RGBColor(0, 0, 1);
+const SECOND_LINE: RGBColor = RGBColor(0, 0, 6);
 const LAYERS: [(&str, RGBColor); 5] = [
     ("finished", RGBColor(0, 0, 2)),
     ("in progress", RGBColor(0, 0, 3)),
@@ -114,4 +118,49 @@ pub fn runs(histogram: &Histogram, history: Link) -> impl IntoView + use<> {
     series.retain(|(_, counts)| counts.iter().any(|count| *count > 0));
     series.insert(0, ("run", tallies.iter().map(Tally::total).collect()));
     frame("chart", "Runs over time. Drag to zoom.".into(), *buckets, series, history, shapes)
+}
+
+/// Lines of durations. A bucket without a value is -1 to the browser, and a line passes over it.
+pub fn times(title: &str, buckets: Buckets, lines: &[(&'static str, &Vec<Option<i64>>)], history: Link) -> AnyView {
+    let highest = lines.iter().flat_map(|(_, values)| values.iter().flatten()).max().copied().unwrap_or(0);
+    let shapes = shapes(buckets.count, highest, |chart| {
+        for ((_, values), colour) in lines.iter().zip([LINE, SECOND_LINE]).rev() {
+            // Each value spans a part of its bucket, so that a single one shows too.
+            let level = |(index, value): (usize, &Option<i64>)| {
+                value.map(|value| [0.3, 0.7].map(|part| (index as f64 + part, value as f64)))
+            };
+            _ = chart.draw_series([PathElement::new(
+                values.iter().enumerate().filter_map(level).flatten().collect::<Vec<_>>(),
+                colour,
+            )]);
+        }
+    });
+    let series = lines.iter().map(|(name, values)| (*name, values.iter().map(|value| value.unwrap_or(-1)).collect()));
+    frame("chart times", format!("{title} over time"), buckets, series.collect(), history, shapes).into_any()
+}
+
+pub fn axis(viewer: &Viewer, buckets: Buckets, ends_now: bool) -> AnyView {
+    let (length, at) =
+        (buckets.end().since(buckets.start), |quarter: usize| buckets.start_of(buckets.count * quarter / 4));
+    let label = |quarter: usize| match length {
+        _ if quarter == 4 && ends_now => "now".to_owned(),
+        _ if length > 5 * DAY => viewer.date(at(quarter)),
+        _ if quarter == 0 || !viewer.same_day(at(quarter), at(quarter - 1)) => viewer.date_and_minute(at(quarter)),
+        _ if length < 20 * MINUTE => viewer.time(at(quarter)),
+        _ => viewer.time(at(quarter))[..5].to_owned(),
+    };
+    view! { <div class="axis" aria-hidden="true">{[0, 1, 2, 3, 4].map(|quarter| view! { <span>{label(quarter)}</span> })}</div> }.into_any()
+}
+
+pub fn span_switch(here: &Link, current: GraphSpan) -> AnyView {
+    let span = |(span, label): (GraphSpan, &'static str)| {
+        choice(here.clone().with("graphs", span), span == current, "button small", label)
+    };
+    view! {
+        <div class="graph-spans" role="group" aria-label="Graphs">
+            <span class="muted">"Graphs"</span>
+            {[(GraphSpan::Day, "24 h"), (GraphSpan::Week, "7 d"), (GraphSpan::SinceStart, "Since start")].map(span)}
+        </div>
+    }
+    .into_any()
 }

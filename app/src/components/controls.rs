@@ -40,9 +40,20 @@ pub fn apply_button() -> AnyView {
     view! { <button class="button without-script">"Apply"</button> }.into_any()
 }
 
-/// A button that posts to `action`, and then comes back to `here`.
+/// Where a form that posts comes back to.
+pub fn back_field(here: &Link) -> impl IntoView + use<> {
+    view! { <input type="hidden" name="back" value=here.to_string() /> }
+}
+
 pub fn post_button(action: String, here: &Link, button: impl IntoView + 'static) -> AnyView {
-    view! { <form method="post" action=action><input type="hidden" name="back" value=here.to_string() />{button}</form> }.into_any()
+    view! { <form method="post" action=action>{back_field(here)}{button}</form> }.into_any()
+}
+
+/// `source` is `data-copy` for the text itself, or `data-copy-from` for an address that has it.
+pub fn copy_button(label: &'static str, source: &'static str, value: String) -> AnyView {
+    view! { <button type="button" class="button small with-script">{Icon::Copy.view()}{label}</button> }
+        .attr(source, value)
+        .into_any()
 }
 
 pub fn banner(tone: &'static str, icon: Icon, content: impl IntoView + 'static) -> AnyView {

@@ -3,4 +3,7 @@
 pub mod badge;
 pub mod chart;
 pub mod controls;
+pub mod dialog;
+pub mod filters;
 pub mod first_job;
+pub mod job_actions;

@@ -9,7 +9,7 @@ use leptos::prelude::*;
 pub use log::LogView;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
-pub use value_tree::ValueTree;
+pub use value_tree::{ValueTree, section_heading};
 
 /// Grows whenever the server says that some log has.
 #[derive(Clone)]

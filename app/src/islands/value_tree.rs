@@ -33,15 +33,14 @@ impl Island for ValueTree {
     const NAME: &str = "value";
 
     fn view(self) -> AnyView {
-        let (icon, kind) = if self.address.step.is_some() { (Icon::Step, "Step") } else { (Icon::Input, "Input") };
-        let heading = view! {
-            {Icon::Right.view()}
-            <span class="badge">{icon.view()}{kind}</span>
-            <strong>{self.address.step.clone()}</strong>
-            <span class="muted">{self.summary}</span>
-        };
-        branch("data-section", heading.into_any(), self.address, self.page)
+        branch("data-section", section_heading(self.address.step.clone(), self.summary), self.address, self.page)
     }
+}
+
+/// Steps are drawn differently from the data within them.
+pub fn section_heading(step: Option<String>, summary: String) -> AnyView {
+    let (icon, kind) = if step.is_some() { (Icon::Step, "Step") } else { (Icon::Input, "Input") };
+    view! { {Icon::Right.view()}<span class="badge">{icon.view()}{kind}</span><strong>{step}</strong><span class="muted">{summary}</span> }.into_any()
 }
 
 fn branch(class: &'static str, heading: AnyView, address: ValueAddress, first: Option<ValuePage>) -> AnyView {

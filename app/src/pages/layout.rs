@@ -30,13 +30,14 @@ pub(super) fn document(site: &Site, title: &str, zone: Option<&str>, body: impl 
     })
 }
 
-pub(super) struct Page {
+pub(super) struct Page<'a> {
     /// The path of the section that it belongs to.
     pub section: &'static str,
     pub title: String,
+    pub here: &'a Link,
 }
 
-impl Page {
+impl Page<'_> {
     /// `content` gives the page, and perhaps a dialog to put in front of it.
     pub fn render(self, viewer: &Viewer, content: impl FnOnce() -> (AnyView, Option<AnyView>)) -> String {
         document(&viewer.site, &self.title, Some(viewer.zone.name()), || {
@@ -48,7 +49,7 @@ impl Page {
             });
             view! {
                 <div id="shell" inert=dialog.is_some()>
-                    {top_bar(viewer, self.section)}
+                    {top_bar(viewer, self.section, self.here)}
                     {viewer.site.demo.then(|| view! { <aside class="demo-note" aria-label="Demo">{Icon::Info.view()}{demo}</aside> })}
                     {main}
                 </div>
@@ -61,7 +62,7 @@ impl Page {
     }
 }
 
-fn top_bar(viewer: &Viewer, section: &'static str) -> impl IntoView + use<> {
+fn top_bar(viewer: &Viewer, section: &'static str, here: &Link) -> impl IntoView + use<> {
     let tab = |path: &'static str, label: &'static str| {
         view! { <a href=Link::to(path).to_string() aria-current=(path == section).then_some("page")>{label}</a> }
     };
@@ -75,7 +76,10 @@ fn top_bar(viewer: &Viewer, section: &'static str) -> impl IntoView + use<> {
                 <kbd>"/"</kbd>
             </form>
             <button id="feed" class="feed" title="Refresh now" data-keep>"Connecting"</button>
-            <span class="zone muted" title="Times are shown in this zone">{viewer.zone.name().to_owned()}</span>
+            <a class="zone muted" href=here.clone().with("dialog", "zone").to_string() aria-label=format!("Time zone: {}", viewer.zone.name()) title="Change the time zone">
+                {Icon::Web.view()}<span>{viewer.zone.name().to_owned()}</span>
+            </a>
+            <a class="icon-button keys-button with-script" href=here.clone().with("dialog", "keys").to_string() aria-label="Keys" data-key="?">{Icon::Keys.view()}</a>
             <form method="post" action="/sign-out" data-reload>
                 <button class="icon-button" aria-label="Sign out" title=format!("Sign out {}", viewer.who)>{Icon::SignOut.view()}</button>
             </form>

@@ -2,10 +2,10 @@ use leptos::prelude::*;
 
 use super::layout::Page;
 use crate::Viewer;
-use crate::links::JOBS;
+use crate::links::{JOBS, Link};
 
 pub fn page(viewer: &Viewer, title: &str, detail: String) -> String {
-    Page { section: "", title: title.to_owned() }.render(viewer, || {
+    Page { section: "", title: title.to_owned(), here: &Link::to(JOBS) }.render(viewer, || {
         let main = view! {
             <main id="problem">
                 <section class="card empty">

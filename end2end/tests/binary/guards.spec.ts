@@ -20,8 +20,26 @@ const bearer = (token = TOKEN) => ({ authorization: `Bearer ${token}` });
 async function routes(server, name = "1") {
   const { paths } = await server.get("/openapi.json");
   const api = Object.entries(paths).flatMap(([path, item]) => Object.keys(item).map((method) => [method, path]));
-  const gets = ["/", "/jobs", "/history", "/find", "/events", "/api/v1/openapi.json", "/nowhere"];
-  const posts = ["/fn/log", "/fn/value-page", "/jobs/{name}/run", "/runs/{id}/cancel", "/sign-out"];
+  const gets = [
+    "/",
+    "/jobs",
+    "/jobs/1",
+    "/history",
+    "/history/export",
+    "/find",
+    "/events",
+    "/api/v1/openapi.json",
+    "/nowhere",
+  ];
+  const posts = [
+    "/fn/log",
+    "/fn/value-page",
+    "/jobs/{name}/run",
+    "/runs/{id}/cancel",
+    "/views/save",
+    "/zone",
+    "/sign-out",
+  ];
   const all = [...api, ...gets.map((path) => ["get", path]), ...posts.map((path) => ["post", path])];
   return all.map(([method, path]) => [method.toUpperCase(), path.replace(/\{\w+\}/g, name)]);
 }
@@ -56,7 +74,7 @@ test("another site cannot act through a signed-in browser", { tag: "@sqlite" }, 
   const signedIn = { cookie: await cookie(server) };
   for (const origin of ["http://other.test", "null", "http://127.0.0.1:1"]) {
     for (const type of ["application/x-www-form-urlencoded", "text/plain"]) {
-      for (const path of ["/jobs/job/run", "/api/v1/jobs/job/runs"]) {
+      for (const path of ["/jobs/1/run", "/api/v1/jobs/job/runs"]) {
         const { status, headers } = await send(server, "POST", path, { ...signedIn, origin, "content-type": type });
         expect([status, headers["access-control-allow-origin"]]).toEqual([403, undefined]);
       }
@@ -64,7 +82,7 @@ test("another site cannot act through a signed-in browser", { tag: "@sqlite" }, 
     const upgrade = { ...signedIn, origin, connection: "upgrade", upgrade: "websocket" };
     expect((await send(server, "GET", "/events", upgrade)).status).toBe(403);
   }
-  for (const path of ["/jobs/job/run", "/api/v1/jobs/job/runs"]) await send(server, "GET", path, signedIn);
+  for (const path of ["/jobs/1/run", "/api/v1/jobs/job/runs"]) await send(server, "GET", path, signedIn);
   expect(await server.runs()).toEqual([]);
   expect((await send(server, "POST", "/api/v1/jobs/job/runs", bearer())).status).toBe(202);
 });
@@ -90,13 +108,13 @@ test("names are never paths", { tag: "@sqlite" }, async ({ server }) => {
   writeFileSync(canary, "untouched");
   for (const name of ["../canary", "..%2Fcanary"]) {
     const named = (await routes(server, name)).filter(([, path]) => path.includes("canary"));
-    for (const [method, path] of [...named, ["GET", `/assets/${name}`]].filter(
+    for (const [method, path] of [...named, ["GET", `/assets/${name}`], ["POST", `/hooks/${name}`]].filter(
       ([, path]) => !path.startsWith("/jobs"),
     )) {
       expect([400, 404], `${method} ${path}`).toContain((await send(server, method, path, bearer())).status);
     }
   }
-  await server.define({ job: step("../../../canary", 'echo 1 > "$RUNBOARD_OUTPUT"') });
+  await server.define({ job: step("..canary", 'echo 1 > "$RUNBOARD_OUTPUT"') });
   expect((await server.run("job")).outcome).toBe("success");
   await server.post("/reports", { job: "../canary", external_id: "../canary", status: "finished", log: ["x"] });
   expect(readFileSync(canary, "utf8")).toBe("untouched");

@@ -10,6 +10,7 @@ test("run now, cancel and restart act on a real process", async ({ server, page,
   await page.getByRole("button", { name: "Run job now" }).click();
   await expect(page.getByRole("log")).toContainText("started");
   await press(page, "Cancel");
+  await page.getByRole("dialog").getByRole("button", { name: "Cancel the run" }).click();
   await expect(status(page)).toHaveText("Cancelled");
   await expect(page.locator(".notes")).toContainText("Cancelled by admin");
   expect(isAlive(Number(server.read("pid")))).toBe(false);

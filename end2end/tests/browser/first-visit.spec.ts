@@ -35,6 +35,6 @@ test("the demo's jobs really run, over history that is marked as generated", asy
   await open("/jobs");
   await expect(page.locator('[data-job="invoice-export"]')).toContainText("Warnings");
   await expect(page.getByLabel("Demo")).toContainText("generated");
-  await page.getByRole("link", { name: "search-reindex", exact: true }).click();
+  await page.getByRole("link", { name: "History of search-reindex" }).click();
   await expect(page.locator("[data-run-id]").last()).toContainText("Generated");
 });

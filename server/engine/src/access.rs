@@ -29,7 +29,7 @@ pub(crate) fn hash(secret: &str) -> Vec<u8> {
     Sha256::digest(secret).to_vec()
 }
 
-fn new_secret() -> String {
+pub(crate) fn new_secret() -> String {
     let mut bytes = [0; 24];
     getrandom::fill(&mut bytes).expect("the system has a source of randomness");
     format!("rb_{}", hex::encode(bytes))

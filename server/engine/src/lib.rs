@@ -4,17 +4,22 @@
 //! who they are: REST handlers, pages and server functions reach the use cases only through one.
 
 mod cases;
+mod dispatch;
 mod loops;
+mod planning;
 mod writer;
 
 pub mod access;
 pub mod calendar;
 pub mod job_file;
 
+use std::collections::{BTreeMap, HashMap};
 use std::sync::{Arc, Mutex};
 
-pub use cases::actions::Acted;
+pub use cases::actions::{Acted, Restart};
+pub use cases::triggers::Request;
 use model::Timestamp;
+use model::agent::AgentName;
 use model::job::JobFolder;
 use store::Db;
 use tokio::sync::watch;
@@ -47,6 +52,10 @@ struct Shared {
     signals: Arc<Signals>,
     admin_token_hash: Option<Vec<u8>>,
     job_folder: Mutex<JobFolder>,
+    /// Why a job cannot take messages, by its name.
+    message_problems: Mutex<BTreeMap<String, String>>,
+    /// When each agent was last noted as alive.
+    agents_noted: Mutex<HashMap<AgentName, Timestamp>>,
 }
 
 impl Engine {
@@ -65,6 +74,8 @@ impl Engine {
                 .filter(|token| !token.is_empty())
                 .map(access::hash),
             job_folder: Mutex::default(),
+            message_problems: Mutex::default(),
+            agents_noted: Mutex::default(),
         }))
     }
 
@@ -74,7 +85,7 @@ impl Engine {
 
     /// Whether the database answers.
     pub async fn check_health(&self) -> model::Result<()> {
-        store::dispatch::next_due(&mut self.0.db.read().await?).await.map(drop)
+        store::dispatch::agenda(&mut self.0.db.read().await?).await.map(drop)
     }
 }
 

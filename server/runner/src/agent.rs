@@ -4,14 +4,17 @@ use std::collections::HashMap;
 use std::io;
 use std::path::PathBuf;
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 use std::time::Duration;
 
+use model::Outcome;
 use model::agent::{AgentName, Attempt, CheckIn, Dispatcher};
 use tokio::task::{self, JoinSet};
 use tokio_util::sync::CancellationToken;
 
+use crate::failure::Failure;
 use crate::keeper::{self, Keepers};
-use crate::run::{self, Workplace};
+use crate::run::{self, Reins, Workplace};
 
 const POLL: Duration = Duration::from_secs(2);
 
@@ -31,8 +34,7 @@ impl Agent {
             keeper::kill_strays(&work_dir);
         }
         left_behind.iter().for_each(|entry| run::remove_files(&entry.path()));
-        let workplace =
-            Workplace { dispatcher, keepers: Keepers::default(), work_dir, shutdown: CancellationToken::new() };
+        let workplace = Workplace { dispatcher, keepers: Keepers::default(), work_dir, http: Default::default() };
         Ok(Self { name, slots, workplace: Arc::new(workplace) })
     }
 
@@ -40,30 +42,39 @@ impl Agent {
     pub async fn work(self, shutdown: CancellationToken) {
         let dispatcher = &self.workplace.dispatcher;
         let mut tasks = JoinSet::new();
-        let mut held: HashMap<task::Id, (Attempt, CancellationToken)> = HashMap::new();
+        let mut held: HashMap<task::Id, (Attempt, Arc<Reins>)> = HashMap::new();
         loop {
             let closing = shutdown.is_cancelled();
             if closing {
-                self.workplace.shutdown.cancel();
+                let why = Failure::new(Outcome::AgentKilled, "Runboard was shut down while this ran.");
+                held.values().for_each(|(_, reins)| reins.stop.trip(why.clone()));
                 if held.is_empty() {
                     return;
                 }
             }
+            // A run that waits for a job it called leaves its slot to that job.
+            let busy = held.values().filter(|(_, reins)| reins.calls.load(Ordering::Relaxed) == 0).count();
             // One call at a time, so that `held` never lacks a run that the server has already handed over.
             let check_in = CheckIn {
                 agent: self.name.clone(),
                 held: held.values().map(|(attempt, _)| *attempt).collect(),
-                free_slots: if closing { 0 } else { self.slots.saturating_sub(held.len()) },
+                free_slots: if closing { 0 } else { self.slots.saturating_sub(busy) },
             };
             match dispatcher.check_in(check_in).await {
                 Ok(orders) => {
-                    held.values()
-                        .filter(|(attempt, _)| orders.stop.contains(attempt))
-                        .for_each(|(_, stop)| stop.cancel());
+                    let steer = |attempt: &Attempt, reins: &Reins| {
+                        reins.hold_writes.store(orders.hold.contains(attempt), Ordering::Relaxed);
+                        orders
+                            .stop
+                            .contains(attempt)
+                            .then(|| reins.stop.trip(Failure::new(Outcome::Cancelled, "Cancelled.")));
+                    };
+                    held.values().for_each(|(attempt, reins)| steer(attempt, reins));
                     for assignment in orders.start {
-                        let (attempt, stop) = (assignment.attempt, self.workplace.shutdown.child_token());
-                        let task = tasks.spawn(run::execute(assignment, self.workplace.clone(), stop.clone()));
-                        held.insert(task.id(), (attempt, stop));
+                        let (attempt, reins) = (assignment.attempt(), Arc::<Reins>::default());
+                        steer(&attempt, &reins);
+                        let task = tasks.spawn(run::execute(assignment, self.workplace.clone(), reins.clone()));
+                        held.insert(task.id(), (attempt, reins));
                     }
                 }
                 Err(error) => tracing::warn!("The agent could not check in: {error}"),

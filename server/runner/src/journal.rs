@@ -1,11 +1,12 @@
 //! What a run has yet to report, and the loop that reports it. A quick run makes a single report.
 
+use std::collections::HashMap;
 use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::Duration;
 
 use model::agent::{Attempt, Dispatcher};
 use model::execution::Execution;
-use model::log::Level;
+use model::log::LogPlace;
 use model::report::RunUpdate;
 use model::snapshot::StepOutput;
 use model::step::Step;
@@ -33,14 +34,21 @@ pub(crate) struct Journal {
 #[derive(Default)]
 struct Pending {
     log: LogBuffer,
-    steps: Vec<Step>,
+    steps: HashMap<(String, i64), Step>,
     outputs: Vec<StepOutput>,
-    ending: Option<Execution>,
+    last: Option<RunUpdate>,
 }
 
 impl Journal {
+    pub fn going_on_from(log_end: LogPlace) -> Self {
+        Self {
+            pending: Mutex::new(Pending { log: LogBuffer::going_on_from(log_end), ..Pending::default() }),
+            ..Self::default()
+        }
+    }
+
     fn lock(&self) -> MutexGuard<'_, Pending> {
-        self.pending.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
+        crate::locked(&self.pending)
     }
 
     fn change(&self, change: impl FnOnce(&mut Pending)) {
@@ -49,26 +57,19 @@ impl Journal {
     }
 
     pub fn note_step(&self, step: &Step) {
-        self.change(|pending| {
-            pending.steps.retain(|noted| (&noted.name, noted.attempt) != (&step.name, step.attempt));
-            pending.steps.push(step.clone());
-        });
+        self.change(|pending| _ = pending.steps.insert((step.name.clone(), step.attempt), step.clone()));
     }
 
-    pub fn note_output(&self, output: &StepOutput) {
-        self.change(|pending| pending.outputs.push(output.clone()));
+    pub fn note_output(&self, output: StepOutput) {
+        self.change(|pending| pending.outputs.push(output));
     }
 
     pub fn with_log(&self, write: impl FnOnce(&mut LogBuffer)) {
         self.change(|pending| write(&mut pending.log));
     }
 
-    pub fn remark(&self, step: &str, level: Level, text: &str) {
-        self.with_log(|log| log.remark(step, level, text));
-    }
-
-    pub fn close(&self, ending: Execution) {
-        self.change(|pending| pending.ending = Some(ending));
+    pub fn close(&self, last: RunUpdate) {
+        self.change(|pending| pending.last = Some(last));
         self.urgent.notify_one();
     }
 
@@ -99,7 +100,7 @@ impl Journal {
                 }
                 tokio::time::sleep(RETRY).await;
             }
-            if update.execution.state.has_ended() {
+            if update.is_last() {
                 return;
             }
         }
@@ -107,12 +108,15 @@ impl Journal {
 
     fn take(&self) -> RunUpdate {
         let mut pending = self.lock();
+        let running = || RunUpdate {
+            execution: Execution { state: State::Running, ..Execution::default() },
+            ..RunUpdate::default()
+        };
         RunUpdate {
-            execution: pending.ending.take().unwrap_or(Execution { state: State::Running, ..Execution::default() }),
-            steps: std::mem::take(&mut pending.steps),
+            steps: pending.steps.drain().map(|(_, step)| step).collect(),
             outputs: std::mem::take(&mut pending.outputs),
             log: pending.log.take(),
-            ..RunUpdate::default()
+            ..pending.last.take().unwrap_or_else(running)
         }
     }
 }

@@ -1,16 +1,23 @@
 //! Executes runs and reports what happens. It knows the server only as a [`model::agent::Dispatcher`].
 
 mod agent;
+mod failure;
+mod flow;
 mod journal;
 mod output;
 mod run;
-mod shell;
+mod steps;
+mod stop;
 
 pub mod capture;
 pub mod keeper;
+pub mod schema;
+pub mod secrets;
 pub mod template;
 
 pub use agent::Agent;
+pub use flow::{check_debug_input, recorded_input};
+pub use steps::sql::check_sql;
 
 pub fn now() -> model::Timestamp {
     std::time::SystemTime::now().into()
@@ -22,4 +29,8 @@ pub async fn sized_work<T: Send + 'static>(bytes: usize, work: impl FnOnce() -> 
         return work();
     }
     tokio::task::spawn_blocking(work).await.unwrap_or_else(|error| std::panic::resume_unwind(error.into_panic()))
+}
+
+fn locked<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
 }

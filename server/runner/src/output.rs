@@ -3,9 +3,12 @@
 use std::io::ErrorKind;
 use std::path::PathBuf;
 
+use model::Outcome;
 use model::snapshot::{Json, MAX_OUTPUT_BYTES, ValueKind};
 use serde::de::IgnoredAny;
 use serde_json::value::RawValue;
+
+use crate::failure::Failure;
 
 #[derive(Debug)]
 pub(crate) struct Output {
@@ -13,27 +16,27 @@ pub(crate) struct Output {
     pub items: Option<i64>,
 }
 
-/// `None` if the step wrote no file.
-pub(crate) async fn read(file: PathBuf) -> Result<Option<Output>, String> {
-    let unreadable = |error| format!("The step's output could not be read: {error}");
+/// Reads the file and removes it. `None` if the step wrote none.
+pub(crate) async fn take(file: PathBuf) -> Result<Option<Output>, Failure> {
+    let unreadable = |error| Failure::new(Outcome::Output, format!("The step's output could not be read: {error}"));
     let size = match file.metadata() {
         Err(error) if error.kind() == ErrorKind::NotFound => return Ok(None),
         Err(error) => return Err(unreadable(error)),
-        Ok(metadata) if !metadata.is_file() => return Err("The step's output is not a plain file.".into()),
+        Ok(metadata) if !metadata.is_file() => return Err(unreadable(std::io::Error::other("it is not a plain file"))),
+        Ok(metadata) if metadata.len() > MAX_OUTPUT_BYTES as u64 => return Err(Failure::too_large()),
         Ok(metadata) => metadata.len() as usize,
     };
-    if size > MAX_OUTPUT_BYTES {
-        return Err(format!(
-            "The step's output is {}, over the limit of {} MiB. Write the data to a file and output its path.",
-            model::text::byte_size(size as i64),
-            MAX_OUTPUT_BYTES >> 20
-        ));
-    }
-    crate::sized_work(size, move || parse(&std::fs::read_to_string(file).map_err(unreadable)?).map(Some)).await
+    let read = move || {
+        let text = std::fs::read_to_string(&file).map_err(unreadable)?;
+        _ = std::fs::remove_file(file);
+        parse(&text).map(Some)
+    };
+    crate::sized_work(size, read).await
 }
 
-fn parse(text: &str) -> Result<Output, String> {
-    let malformed = |error| format!("The step's output is neither JSON nor JSON Lines: {error}");
+pub(crate) fn parse(text: &str) -> Result<Output, Failure> {
+    let malformed =
+        |error| Failure::new(Outcome::Output, format!("The step's output is neither JSON nor JSON Lines: {error}"));
     let values = serde_json::Deserializer::from_str(text.trim_start_matches('\u{feff}')).into_iter::<&RawValue>();
     let (mut joined, mut count) = (String::from("["), 0);
     for value in values {
@@ -75,6 +78,6 @@ mod tests {
 
     #[test]
     fn other_text_is_refused_with_its_place() {
-        assert!(parse("{\"a\":1}\nid,name").unwrap_err().contains("line 2 column 1"));
+        assert!(parse("{\"a\":1}\nid,name").unwrap_err().message.contains("line 2 column 1"));
     }
 }

@@ -1,97 +1,136 @@
-//! One run: its steps in order, and its ending.
+//! One attempt at a run, from its assignment to its last report.
 
+use std::collections::HashMap;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
-use std::time::Duration;
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
+use std::sync::{Arc, Mutex, OnceLock};
 
+use model::Outcome;
 use model::agent::{Assignment, Dispatcher};
-use model::execution::{Counts, Execution, MAX_COUNT};
 use model::log::Level;
-use model::snapshot::StepOutput;
-use model::step::Step;
-use model::{Outcome, State};
-use tokio::time::Instant;
-use tokio_util::sync::CancellationToken;
+use model::report::RunUpdate;
+use tokio::sync::Semaphore;
 
+use crate::flow::{self, Data, Ended, Frame};
 use crate::journal::Journal;
 use crate::keeper::Keepers;
-use crate::{now, shell};
+use crate::schema;
+use crate::secrets::{Mask, Secrets};
+use crate::stop::{Stop, time_limit};
+use crate::template::Facts;
+
+/// However its loops and groups multiply.
+const MOST_STEPS_AT_ONCE: usize = 64;
 
 /// What all runs of an agent share.
 pub(crate) struct Workplace {
     pub dispatcher: Arc<dyn Dispatcher>,
     pub keepers: Keepers,
     pub work_dir: PathBuf,
-    pub shutdown: CancellationToken,
+    pub http: OnceLock<Result<reqwest::Client, String>>,
 }
 
-/// Why a step or run failed.
-#[derive(Clone, Debug, PartialEq)]
-pub(crate) struct Failure {
-    pub outcome: Outcome,
-    /// In Runboard's words.
-    pub message: String,
-    /// In the step's own words, which say more.
-    pub cause: Option<String>,
-}
-
-impl Failure {
-    pub fn new(outcome: Outcome, message: impl Into<String>) -> Self {
-        Self { outcome, message: message.into(), cause: None }
-    }
-
-    fn end(self, execution: &mut Execution) {
-        let error = (self.outcome != Outcome::Cancelled).then_some(self.cause.unwrap_or(self.message));
-        execution.end(self.outcome, now(), error);
-    }
+/// How the agent steers a run while it executes.
+#[derive(Default)]
+pub(crate) struct Reins {
+    pub stop: Stop,
+    pub hold_writes: AtomicBool,
+    /// How many of its steps wait for a job that they called.
+    pub calls: AtomicUsize,
 }
 
 pub(crate) struct RunContext {
     pub assignment: Assignment,
+    pub facts: Arc<Facts>,
     pub workplace: Arc<Workplace>,
+    pub reins: Arc<Reins>,
+    /// Also trips at the run's time limit.
+    pub stop: Stop,
     pub journal: Journal,
     /// Holds the steps' input and output files.
     pub directory: PathBuf,
-    stop: CancellationToken,
-    began: Instant,
+    pub room_for_steps: Semaphore,
+    attempts: Mutex<HashMap<String, i64>>,
+    steps_begun: AtomicUsize,
+    files: AtomicUsize,
 }
 
 impl RunContext {
-    /// Returns when a step that began at `step_began` must stop, and says why.
-    pub async fn interruption(&self, step_began: Instant, step_timeout_ms: Option<i64>) -> Failure {
-        let passed = async |began: Instant, limit: Option<i64>, whose: &str| {
-            let Some(limit) = limit else { return std::future::pending().await };
-            tokio::time::sleep_until(began + Duration::from_millis(limit as u64)).await;
-            Failure::new(
-                Outcome::Timeout,
-                format!("The {whose}'s time limit of {} passed.", model::text::duration(limit)),
-            )
-        };
-        tokio::select! {
-            biased;
-            () = self.stop.cancelled() => self.stopped(),
-            failure = passed(self.began, self.assignment.definition.timeout_ms, "run") => failure,
-            failure = passed(step_began, step_timeout_ms, "step") => failure,
+    pub fn mask(&self) -> &Mask {
+        &self.facts.secrets.mask
+    }
+
+    pub fn directory_of_job(&self) -> &Path {
+        &self.assignment.definition.directory
+    }
+
+    /// Adds a line to the log in Runboard's own voice.
+    pub fn remark(&self, step: &str, level: Level, text: &str) {
+        if level >= self.assignment.definition.log_level {
+            self.journal.with_log(|log| log.remark(step, level, &self.mask().text(text)));
         }
     }
 
-    fn stopped(&self) -> Failure {
-        if self.workplace.shutdown.is_cancelled() {
-            Failure::new(Outcome::AgentKilled, "Runboard was shut down while this ran.")
-        } else {
-            Failure::new(Outcome::Cancelled, "Cancelled. All of the step's processes are gone.")
-        }
+    pub fn holds_writes(&self) -> bool {
+        self.reins.hold_writes.load(Ordering::Relaxed)
+    }
+
+    pub fn next_attempt_at(&self, path: &str) -> i64 {
+        *crate::locked(&self.attempts).entry(path.to_owned()).and_modify(|last| *last += 1).or_insert(1)
+    }
+
+    pub fn count_step(&self) -> usize {
+        self.steps_begun.fetch_add(1, Ordering::Relaxed) + 1
+    }
+
+    /// Named by a number, and never by anything that a user wrote.
+    pub fn new_file(&self, purpose: &str) -> PathBuf {
+        self.directory.join(format!("{}-{purpose}.json", self.files.fetch_add(1, Ordering::Relaxed)))
     }
 }
 
-pub(crate) async fn execute(assignment: Assignment, workplace: Arc<Workplace>, stop: CancellationToken) {
-    let attempt = assignment.attempt;
-    let directory = workplace.work_dir.join(format!("{}-{}", attempt.run, attempt.number));
-    let context =
-        RunContext { assignment, workplace, journal: Journal::default(), directory, stop, began: Instant::now() };
-    let steps = async { context.journal.close(run_steps(&context).await) };
+pub(crate) async fn execute(assignment: Assignment, workplace: Arc<Workplace>, reins: Arc<Reins>) {
+    let (attempt, definition) = (assignment.attempt(), assignment.definition.clone());
+    // Building the mask takes a while for long secrets.
+    let secrets = crate::sized_work(definition.secrets.len() << 16, move || Secrets::of(&definition)).await;
+    let context = RunContext {
+        facts: Arc::new(Facts { run: assignment.run.clone(), job: assignment.job.clone(), secrets }),
+        directory: workplace.work_dir.join(format!("{}-{}", attempt.run, attempt.number)),
+        workplace,
+        stop: reins.stop.inner(),
+        reins,
+        journal: Journal::going_on_from(assignment.earlier.log_end),
+        room_for_steps: Semaphore::new(MOST_STEPS_AT_ONCE),
+        attempts: Mutex::new(assignment.earlier.attempts.clone()),
+        steps_begun: AtomicUsize::new(0),
+        files: AtomicUsize::new(0),
+        assignment,
+    };
+    let steps = async {
+        let ended =
+            context.stop.watch(time_limit(context.assignment.definition.timeout_ms, "run"), run_steps(&context)).await;
+        let mut last = RunUpdate { held: ended.held, empty_is_fine: ended.is_fine_if_empty(), ..RunUpdate::default() };
+        ended.end(&mut last.execution);
+        context.journal.close(last);
+    };
     tokio::join!(steps, context.journal.deliver(&*context.workplace.dispatcher, attempt));
     remove_files(&context.directory);
+}
+
+async fn run_steps(context: &RunContext) -> Ended {
+    let Assignment { run, definition, input, .. } = &context.assignment;
+    let frame = Frame::top(context, Data::new(input.clone(), Vec::new()), context.stop.clone());
+    if let Some(path) = &run.debug_step {
+        return flow::only_step(frame, &definition.steps, path).await;
+    }
+    if let Some(schema) = &definition.input_schema {
+        // Templates, too, read no input as an empty object.
+        let input = input.as_ref().map_or("{}", |input| input.get()).to_owned();
+        if let Err(failure) = schema::enforce(schema, &definition.directory, input, Outcome::Input).await {
+            return Ended::failed(failure);
+        }
+    }
+    flow::sequence(frame, &definition.steps).await.0
 }
 
 pub(crate) fn remove_files(directory: &Path) {
@@ -99,64 +138,5 @@ pub(crate) fn remove_files(directory: &Path) {
         && directory.exists()
     {
         tracing::warn!("Could not remove {}: {error}", directory.display());
-    }
-}
-
-async fn run_steps(context: &RunContext) -> Execution {
-    let (mut run, mut outputs, mut outcome) = (Execution::default(), Vec::new(), Outcome::Success);
-    for (position, definition) in context.assignment.definition.steps.iter().enumerate() {
-        if context.stop.is_cancelled() {
-            context.stopped().end(&mut run);
-            return run;
-        }
-        let mut step = Step {
-            name: definition.name.clone(),
-            attempt: 1,
-            position: position as i64,
-            stage: definition.stage.clone(),
-            execution: Execution::started(now()),
-            ..Step::default()
-        };
-        context.journal.note_step(&step);
-        match shell::execute(context, definition, &mut step, &outputs).await {
-            Ok(output) => {
-                let counts = &mut step.execution.counts;
-                counts.items = counts.items.or(output.as_ref().and_then(|output| output.items));
-                let empty = counts.items == Some(0);
-                step.execution.end(if empty { Outcome::NoData } else { Outcome::Success }, now(), None);
-                if let Some(output) = output {
-                    step.output_bytes = Some(output.json.get().len() as i64);
-                    let output = StepOutput { step: step.name.clone(), attempt: step.attempt, json: output.json };
-                    context.journal.note_output(&output);
-                    outputs.push(output);
-                }
-            }
-            Err(failure) => {
-                let level = if failure.outcome == Outcome::Cancelled { Level::Warn } else { Level::Error };
-                context.journal.remark(&step.name, level, &failure.message);
-                failure.end(&mut step.execution);
-            }
-        }
-        context.journal.note_step(&step);
-        run.counts = total(run.counts, step.execution.counts);
-        if let State::Ended(ended) = step.execution.state {
-            outcome = outcome.max(ended);
-        }
-        if step.execution.state.has_failed() {
-            run.error = step.execution.error;
-            break;
-        }
-    }
-    let error = run.error.take();
-    run.end(outcome, now(), error);
-    run
-}
-
-/// Steps hand the same records on, so a run's items are those of the last step that counted any, not a sum.
-fn total(run: Counts, step: Counts) -> Counts {
-    Counts {
-        items: step.items.or(run.items),
-        rejected: [run.rejected, step.rejected].into_iter().flatten().reduce(|a, b| (a + b).min(MAX_COUNT)),
-        bytes: run.bytes.max(step.bytes),
     }
 }

@@ -1,61 +1,68 @@
-use axum::body::Bytes;
 use axum::extract::{Path, Query};
 use axum::http::StatusCode;
 use axum::{Extension, Json};
 use model::areas::Jobs;
 use model::definition::Endpoint;
+use model::hold::Hold;
 use model::job::{Job, JobStatus};
-use model::run::Trigger;
 use model::{Error, JobId, Timestamp};
 use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
 
-use super::runs::RunView;
 use super::{Answer, Caller, Page};
 
 const MAX_PAGE_JOBS: usize = 10_000;
+const PAGE_VERSIONS: usize = 20;
 
-#[derive(Serialize, ToSchema)]
+#[derive(Serialize, Deserialize, ToSchema)]
 #[schema(as = Job)]
 pub struct JobView {
-    id: JobId,
-    name: String,
+    pub id: JobId,
+    pub name: String,
     /// Another program runs it, and reports to Runboard.
-    watched: bool,
+    pub watched: bool,
     /// Its job file was removed.
-    retired: bool,
-    status: JobStatus,
+    pub retired: bool,
+    pub status: JobStatus,
+    /// Who has paused or parked it, why, and until when.
+    pub holds: Vec<Hold>,
     /// The age of the oldest work that is due and not done.
-    backlog_ms: i64,
-    next_run_at: Option<Timestamp>,
-    created_at: Timestamp,
-    description: Option<String>,
-    /// In words.
-    schedule: Option<String>,
-    queue: Option<String>,
+    pub backlog_ms: i64,
+    /// For a job with windows, the start of the oldest that is not done.
+    pub windows_done_to: Option<Timestamp>,
+    pub next_run_at: Option<Timestamp>,
+    pub created_at: Timestamp,
+    pub version: Option<i64>,
+    pub description: Option<String>,
+    /// What starts its runs, in words.
+    pub schedule: Option<String>,
+    pub queue: Option<String>,
     /// For a watched job, the host that last reported it.
-    cluster: Option<String>,
-    source: Option<Endpoint>,
-    target: Option<Endpoint>,
+    pub cluster: Option<String>,
+    pub source: Option<Endpoint>,
+    pub target: Option<Endpoint>,
 }
 
 impl JobView {
-    fn new(job: Job, now: Timestamp) -> Self {
+    pub fn new(job: Job, now: Timestamp) -> Self {
         let own = job.own.as_ref();
         Self {
             id: job.id,
             watched: own.is_none(),
             retired: own.is_some_and(|own| own.retired),
-            status: job.summary.status(),
-            backlog_ms: job.summary.backlog_ms(now),
+            status: job.status(),
+            backlog_ms: job.backlog_ms(now),
+            windows_done_to: job.progress.map(|progress| progress.done_to),
             next_run_at: job.summary.waiting.scheduled,
             created_at: job.created_at,
+            version: own.map(|own| own.version),
             description: own.and_then(|own| own.description.clone()),
-            schedule: own.and_then(|own| own.schedule_words.clone()),
+            schedule: own.and_then(|own| own.starts.clone()),
             queue: own.map(|own| own.queue.clone()),
             cluster: job.place().map(str::to_owned),
             source: own.and_then(|own| own.reads.clone()),
             target: own.and_then(|own| own.writes.clone()),
+            holds: job.holds,
             name: job.name,
         }
     }
@@ -81,27 +88,51 @@ pub async fn list(Extension(session): Caller, Query(query): Query<JobsQuery>) ->
     Ok(Json(Page { next: jobs.next().and(items.last()).map(|last| last.id.to_string()), items }))
 }
 
-#[derive(Default, Deserialize, ToSchema)]
-#[serde(deny_unknown_fields)]
-pub struct NewRun {
-    /// Any JSON. Steps read it from the file `$RUNBOARD_INPUT`.
-    #[schema(value_type = Option<Value>)]
-    input: Option<model::snapshot::Json>,
-    /// When to run. Default: now.
-    at: Option<Timestamp>,
+/// Read a job
+///
+/// Here and below, a name that an own and a watched job share means the own one.
+#[utoipa::path(get, path = "/jobs/{name}", operation_id = "getJob", params(("name" = String, Path)), responses((status = 200, description = "The job", body = JobView)))]
+pub async fn get(Extension(session): Caller, Path(name): Path<String>) -> Answer<Json<JobView>> {
+    Ok(Json(JobView::new(session.job_named(&name).await?, session.now())))
 }
 
-/// Run a job
-#[utoipa::path(
-    post, path = "/jobs/{name}/runs", operation_id = "triggerJob", params(("name" = String, Path)), request_body = Option<NewRun>,
-    responses((status = 202, description = "The new run, which is on disk", body = RunView)),
-)]
-pub async fn trigger(
+/// Delete a job and all of its history
+#[utoipa::path(delete, path = "/jobs/{name}", operation_id = "deleteJob", params(("name" = String, Path)), responses((status = 202, description = "The job, which is removed in the background", body = JobView)))]
+pub async fn delete(Extension(session): Caller, Path(name): Path<String>) -> Answer<(StatusCode, Json<JobView>)> {
+    let job = session.delete_job(session.job_named(&name).await?.id).await?;
+    Ok((StatusCode::ACCEPTED, Json(JobView::new(job, session.now()))))
+}
+
+#[derive(Serialize, ToSchema)]
+pub struct Version {
+    version: i64,
+    since: Timestamp,
+    /// The job file.
+    text: String,
+}
+
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+#[serde(deny_unknown_fields)]
+pub struct VersionsQuery {
+    /// The newest version to list.
+    cursor: Option<i64>,
+}
+
+/// List the versions of a job's definition, newest first
+#[utoipa::path(get, path = "/jobs/{name}/versions", operation_id = "listVersions", params(("name" = String, Path), VersionsQuery), responses((status = 200, description = "A page of versions", body = Page<Version>)))]
+pub async fn versions(
     Extension(session): Caller,
     Path(name): Path<String>,
-    body: Bytes,
-) -> Answer<(StatusCode, Json<RunView>)> {
-    let body = super::text(&body)?.trim();
-    let NewRun { input, at } = if body.is_empty() { NewRun::default() } else { super::parse(body)? };
-    Ok((StatusCode::ACCEPTED, Json(session.trigger(&name, Trigger::Api, input, at).await?.into())))
+    Query(query): Query<VersionsQuery>,
+) -> Answer<Json<Page<Version>>> {
+    let versions =
+        session.versions(session.job_named(&name).await?.id, query.cursor.unwrap_or(i64::MAX), PAGE_VERSIONS).await?;
+    let next = versions.last().filter(|last| last.number > 1).map(|last| (last.number - 1).to_string());
+    let items = versions.into_iter().map(|version| Version {
+        version: version.number,
+        since: version.since,
+        text: version.text,
+    });
+    Ok(Json(Page { items: items.collect(), next }))
 }

@@ -9,7 +9,6 @@ use model::{Error, RunId, Timestamp};
 use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
 
-use super::runs::given;
 use super::{Answer, Caller};
 
 #[derive(Deserialize, IntoParams)]
@@ -30,21 +29,21 @@ pub struct LogQuery {
     tail: Option<bool>,
 }
 
-#[derive(Serialize, ToSchema)]
+#[derive(Serialize, Deserialize, ToSchema)]
 pub struct Line {
     /// From 1.
-    number: i64,
-    at: Timestamp,
-    level: Level,
-    stream: Stream,
-    step: Option<String>,
+    pub number: i64,
+    pub at: Timestamp,
+    pub level: Level,
+    pub stream: Stream,
+    pub step: Option<String>,
     /// Without colour codes.
-    text: String,
+    pub text: String,
     /// The line is too long for one item, and goes on in the next.
-    continues: bool,
+    pub continues: bool,
     /// How much the size cap dropped just before this line.
     #[serde(skip_serializing_if = "Option::is_none")]
-    dropped_bytes: Option<i64>,
+    pub dropped_bytes: Option<i64>,
 }
 
 impl From<LogLine> for Line {
@@ -63,15 +62,15 @@ impl From<LogLine> for Line {
     }
 }
 
-#[derive(Serialize, ToSchema)]
+#[derive(Serialize, Deserialize, ToSchema)]
 pub struct LinePage {
-    items: Vec<Line>,
+    pub items: Vec<Line>,
     /// Null when no more lines match for now.
-    next: Option<String>,
+    pub next: Option<String>,
     /// The last line that was looked at.
-    read_to: i64,
+    pub read_to: i64,
     /// Lines that are still being written, such as a progress bar.
-    unfinished: Vec<String>,
+    pub unfinished: Vec<String>,
 }
 
 /// Read a page of a run's log
@@ -82,8 +81,13 @@ pub async fn page(
     Query(query): Query<LogQuery>,
 ) -> Answer<Json<LinePage>> {
     let filter = LogFilter {
-        levels: super::list(given(&query.level))?,
-        step: given(&query.step).map(str::to_owned),
+        levels: query
+            .level
+            .iter()
+            .flat_map(|levels| levels.split_terminator(','))
+            .map(str::parse)
+            .collect::<Result<_, Error>>()?,
+        step: query.step.filter(|step| !step.is_empty()),
         text: query.q,
     };
     let window = match (query.tail.unwrap_or(false), query.cursor) {

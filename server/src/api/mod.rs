@@ -1,9 +1,15 @@
 //! The REST API under `/api/v1`. Its OpenAPI document is made from the same definitions as its routes.
 
-mod jobs;
-mod logs;
+mod data;
+pub mod export;
+pub mod history;
+pub mod holds;
+pub mod jobs;
+pub mod logs;
+pub mod queues;
 mod reports;
-mod runs;
+pub mod runs;
+pub mod triggers;
 
 use axum::extract::DefaultBodyLimit;
 use axum::routing::get;
@@ -31,16 +37,34 @@ struct Document;
 pub fn router() -> Router<App> {
     let routes = OpenApiRouter::new()
         .routes(routes!(jobs::list))
-        .routes(routes!(jobs::trigger))
-        .routes(routes!(runs::list))
-        .routes(routes!(runs::counts))
-        .routes(routes!(runs::histogram))
+        .routes(routes!(jobs::get, jobs::delete))
+        .routes(routes!(jobs::versions))
+        .routes(routes!(holds::pause))
+        .routes(routes!(holds::resume))
+        .routes(routes!(holds::park_job))
+        .routes(routes!(holds::unpark_job))
+        .routes(routes!(holds::pause_writing))
+        .routes(routes!(holds::resume_writing))
+        .routes(routes!(holds::skip_window))
+        .routes(routes!(triggers::trigger))
+        .routes(routes!(triggers::backfill))
+        .routes(routes!(triggers::restart))
+        .routes(routes!(triggers::debug))
+        .routes(routes!(triggers::webhook, triggers::renew_webhook))
+        .routes(routes!(queues::list))
+        .routes(routes!(queues::configure))
+        .routes(routes!(history::list))
+        .routes(routes!(history::counts))
+        .routes(routes!(history::histogram))
+        .routes(routes!(history::export))
         .routes(routes!(runs::get))
-        .routes(routes!(runs::restart))
         .routes(routes!(runs::cancel))
         .routes(routes!(runs::park))
         .routes(routes!(runs::unpark))
-        .routes(routes!(runs::snapshot))
+        .routes(routes!(data::input))
+        .routes(routes!(data::output))
+        .routes(routes!(data::snapshot))
+        .routes(routes!(data::recorded_input))
         .routes(routes!(logs::page))
         .routes(routes!(logs::text))
         .routes(routes!(reports::post));
@@ -55,17 +79,22 @@ pub fn router() -> Router<App> {
         .description("The request was refused, and nothing changed")
         .content("application/problem+json", problem)
         .build();
-    for operation in document.paths.paths.values_mut().flat_map(|path| path.get.iter_mut().chain(&mut path.post)) {
+    for operation in document
+        .paths
+        .paths
+        .values_mut()
+        .flat_map(|path| [&mut path.get, &mut path.post, &mut path.patch, &mut path.delete].into_iter().flatten())
+    {
         operation.responses.responses.insert("default".into(), refusal.clone().into());
     }
     router.route("/api/v1/openapi.json", get(async move || Json(document))).layer(DefaultBodyLimit::max(BODY_BYTES))
 }
 
-#[derive(serde::Serialize, ToSchema)]
-struct Page<T> {
-    items: Vec<T>,
+#[derive(serde::Serialize, serde::Deserialize, ToSchema)]
+pub struct Page<T> {
+    pub items: Vec<T>,
     /// Pass it as `cursor` for the next page. Null on the last.
-    next: Option<String>,
+    pub next: Option<String>,
 }
 
 /// A body as text, whatever its Content-Type says: `curl -d` calls everything a form.
@@ -73,6 +102,18 @@ fn text(body: &[u8]) -> Result<&str, Error> {
     std::str::from_utf8(body)
         .map(|text| text.trim_start_matches('\u{feff}'))
         .map_err(|_| Error::invalid("The body is not UTF-8."))
+}
+
+pub fn header(headers: &axum::http::HeaderMap, name: &str) -> Option<String> {
+    headers
+        .get(name)
+        .map(|value| String::from_utf8_lossy(value.as_bytes()).into_owned())
+        .filter(|value| !value.is_empty())
+}
+
+/// For a body that may be left out.
+fn optional<T: DeserializeOwned + Default>(body: &[u8]) -> Result<T, Error> {
+    Some(text(body)?.trim()).filter(|json| !json.is_empty()).map_or_else(|| Ok(T::default()), parse)
 }
 
 /// An error names the field at fault.
@@ -84,9 +125,4 @@ fn parse<T: DeserializeOwned>(json: &str) -> Result<T, Error> {
             model::text::shorten(&explained.map_or(plain.to_string(), |error| error.to_string()), 500).into_owned(),
         )
     })
-}
-
-/// Values separated by commas.
-fn list<T: std::str::FromStr<Err = Error>>(values: Option<&str>) -> Result<Vec<T>, Error> {
-    values.unwrap_or_default().split(',').filter(|value| !value.is_empty()).map(str::parse).collect()
 }

@@ -9,7 +9,7 @@ pub struct Link {
     #[command(flatten)]
     storage: Storage,
     /// Where your browser reaches the server
-    #[arg(long, env = "RUNBOARD_URL", default_value = super::exec::DEFAULT_URL)]
+    #[arg(long, env = "RUNBOARD_URL", default_value = super::client::DEFAULT_URL)]
     url: String,
 }
 

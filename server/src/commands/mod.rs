@@ -2,11 +2,13 @@
 
 pub mod access;
 pub mod check;
+pub mod client;
 pub mod demo;
 pub mod exec;
 pub mod next;
 pub mod serve;
 mod storage;
+pub mod try_job;
 
 use std::process::ExitCode;
 

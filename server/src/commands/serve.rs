@@ -102,6 +102,8 @@ impl Server {
         let mut loops = tokio::task::JoinSet::new();
         loops.spawn(engine.clone().run_scheduler());
         loops.spawn(engine.clone().run_leases(claim.agent.clone()));
+        loops.spawn(engine.clone().run_removals());
+        loops.spawn(engine.clone().run_messages());
         folder.map(|folder| loops.spawn(folder.watch()));
 
         let address = reachable(listener.local_addr()?);

@@ -1,65 +1,190 @@
 //! The dashboard's buttons. Each acts, and then leads back to a page that says what happened.
 
 use app::Notice;
-use app::links::{HISTORY, Link};
+use app::links::{JOBS, Link};
 use axum::extract::Path;
 use axum::http::HeaderMap;
 use axum::response::{IntoResponse, Redirect, Response};
 use axum::{Extension, Form};
-use engine::{Acted, Session};
+use engine::calendar::Zone;
+use engine::{Acted, Request, Restart, Session};
 use model::action::Action;
-use model::run::Trigger;
-use model::time::MINUTE;
-use model::{RunId, State};
+use model::areas::Jobs;
+use model::hold::HoldKind;
+use model::run::{Trigger, Window};
+use model::snapshot::typed_json;
+use model::time::{DAY, MINUTE};
+use model::typed::{parse_time, parse_time_ahead};
+use model::{Error, JobId, Result, RunId, State, Timestamp};
 
 use super::auth::set_cookie;
+use super::pages::{CHOSEN_ZONE_COOKIE, zone_of};
 
 pub(super) const NOTICE_COOKIE: &str = "runboard_notice";
 
-#[derive(serde::Deserialize)]
-pub(super) struct Back {
-    #[serde(default)]
+/// All that any of the forms sends.
+#[derive(Default, serde::Deserialize)]
+#[serde(default)]
+pub(super) struct Fields {
     back: String,
+    input: String,
+    at: String,
+    from: String,
+    to: String,
+    reason: String,
+    until: String,
+    step: String,
+    name: String,
+    query: String,
+    zone: String,
 }
 
-fn lead_on(headers: &HeaderMap, back: Link, result: model::Result<(Link, String)>) -> Response {
-    let (link, text, failed) = match result {
-        Ok((link, text)) => (link, text, false),
-        Err(error) => (back, error.to_string(), true),
+/// Where to go next, and what to say there.
+type Done = Result<(Link, String)>;
+
+impl Fields {
+    fn back(&self) -> Link {
+        Link::local(&self.back).without_dialog()
+    }
+
+    /// After a failure a dialog stays open, so that what was typed can be mended.
+    fn lead_on(&self, headers: &HeaderMap, done: Done) -> Response {
+        let (link, text, failed) = match done {
+            Ok((link, text)) => (link, text, false),
+            Err(error) => (Link::local(&self.back), error.to_string(), true),
+        };
+        let notice = Notice { text: model::text::shorten(&text, 300).into_owned(), failed };
+        let notice = serde_json::to_string(&notice).expect("a notice is plain data");
+        (set_cookie(headers, NOTICE_COOKIE, &notice, MINUTE), Redirect::to(&link.to_string())).into_response()
+    }
+}
+
+pub(super) async fn on_job(
+    Extension(session): Extension<Session>,
+    Path((id, action)): Path<(JobId, String)>,
+    headers: HeaderMap,
+    Form(form): Form<Fields>,
+) -> Response {
+    form.lead_on(&headers, act_on_job(&session, id, &action, &form, &zone_of(&headers).0).await)
+}
+
+async fn act_on_job(session: &Session, id: JobId, action: &str, form: &Fields, zone: &Zone) -> Done {
+    let (job, back) = (session.job(id).await?, form.back());
+    if action == "delete" {
+        session.delete_job(id).await?;
+        return Ok((
+            if back.path() == JOBS { back } else { Link::to(JOBS) },
+            format!("{} is being deleted.", job.name),
+        ));
+    }
+    // The rest goes by name, and another job may have this one's.
+    if let Some(why) = job.why_not_own().filter(|_| job.own.is_none() || job.removal.is_some()) {
+        return Err(Error::Conflict(why.into()));
+    }
+    let name = job.name.as_str();
+    let ahead = |text: &str| -> Result<Option<Timestamp>> {
+        Some(text.trim())
+            .filter(|text| !text.is_empty())
+            .map(|text| parse_time_ahead(text, zone, session.now()))
+            .transpose()
     };
-    let notice = Notice { text: model::text::shorten(&text, 300).into_owned(), failed };
-    let notice = serde_json::to_string(&notice).expect("a notice is plain data");
-    (set_cookie(headers, NOTICE_COOKIE, &notice, MINUTE), Redirect::to(&link.to_string())).into_response()
-}
-
-pub(super) async fn run_now(
-    Extension(session): Extension<Session>,
-    Path(job): Path<String>,
-    headers: HeaderMap,
-    Form(form): Form<Back>,
-) -> Response {
-    let open =
-        |run: RunId| (Link::to(HISTORY).with("job", &job).with("run", run), format!("Run #{run} is on its way."));
-    let result = session.trigger(&job, Trigger::Manual, None, None).await.map(|named| open(named.run.id));
-    lead_on(&headers, Link::local(&form.back), result)
-}
-
-pub(super) async fn act(
-    Extension(session): Extension<Session>,
-    Path((id, action)): Path<(RunId, Action)>,
-    headers: HeaderMap,
-    Form(form): Form<Back>,
-) -> Response {
-    let back = Link::local(&form.back);
-    let result = session.act(action, id, Trigger::Manual).await.map(|Acted { run, needless }| {
-        match (needless, action, run.run.state()) {
-            (Some(why), ..) => (back.clone(), format!("Run #{id} was left as it is. {why}")),
-            (_, Action::Restart, _) => {
-                (back.clone().selecting(run.run.id), format!("Run #{id} was restarted as #{}.", run.run.id))
-            }
-            (_, Action::Cancel, State::Running) => (back.clone(), format!("Stopping run #{id}.")),
-            _ => (back.clone(), format!("Run #{id} was {}.", action.done())),
+    let open = |run: RunId| Link::history_of(&job, false).with("run", run);
+    Ok(match (action, action.strip_prefix("end-")) {
+        ("run", _) => {
+            let request = Request { input: typed_json(&form.input)?, at: ahead(&form.at)?, ..Trigger::Manual.into() };
+            let run = session.trigger(name, request).await?.run;
+            (
+                open(run.id),
+                format!(
+                    "Run #{} is {}.",
+                    run.id,
+                    if run.state() == State::Queued { "on its way" } else { run.state().status().as_str() }
+                ),
+            )
         }
-    });
-    lead_on(&headers, back, result)
+        ("backfill", _) => {
+            let range = Window { start: parse_time(&form.from, zone, false)?, end: parse_time(&form.to, zone, true)? };
+            let first = session.backfill(name, range, Trigger::Manual).await?.run.id;
+            (open(first), format!("The backfill begins with run #{first}."))
+        }
+        ("skip-window", _) => {
+            session.skip_window(name).await.map(|_| (back, format!("{name} goes on with its next window.")))?
+        }
+        ("renew-webhook", _) => {
+            session.webhook_secret(name, true).await.map(|_| (back, format!("{name} has a new webhook address.")))?
+        }
+        (_, Some(hold)) => {
+            let kind = hold.parse()?;
+            session.release(name, kind, Trigger::Manual).await?;
+            (back, format!("{name} {}.", ["was resumed", "was unparked", "writes again"][kind as usize]))
+        }
+        (hold, None) => {
+            let kind: HoldKind = hold.parse()?;
+            session.hold(name, kind, Some(form.reason.clone()), ahead(&form.until)?).await?;
+            (back, format!("{name} {}.", ["was paused", "was parked", "holds its writes"][kind as usize]))
+        }
+    })
+}
+
+pub(super) async fn on_run(
+    Extension(session): Extension<Session>,
+    Path((id, action)): Path<(RunId, String)>,
+    headers: HeaderMap,
+    Form(form): Form<Fields>,
+) -> Response {
+    form.lead_on(&headers, act_on_run(&session, id, &action, &form).await)
+}
+
+async fn act_on_run(session: &Session, id: RunId, action: &str, form: &Fields) -> Done {
+    let how = match action {
+        "restart" => Restart::Whole,
+        "resume" => Restart::FromFailedStep,
+        "edit-input" => Restart::WithInput(typed_json(&form.input)?),
+        "debug" => {
+            let debug = session.debug(id, &form.step, typed_json(&form.input)?, Trigger::Manual).await?.run.id;
+            return Ok((form.back().selecting(debug), format!("Debug run #{debug} is on its way.")));
+        }
+        other => {
+            let action: Action = other.parse()?;
+            let Acted { run, needless } = session.act(action, id, Trigger::Manual).await?;
+            let said = match (needless, run.run.state()) {
+                (Some(why), _) => format!("Run #{id} was left as it is. {why}"),
+                (_, State::Running) => format!("Stopping run #{id}."),
+                _ => format!("Run #{id} was {}.", action.done()),
+            };
+            return Ok((form.back(), said));
+        }
+    };
+    let again = session.restart(id, how, Trigger::Manual).await?.run.id;
+    Ok((form.back().selecting(again), format!("Run #{id} was restarted as #{again}.")))
+}
+
+pub(super) async fn save_view(
+    Extension(session): Extension<Session>,
+    headers: HeaderMap,
+    Form(form): Form<Fields>,
+) -> Response {
+    let saved = session.save_view(&form.name, form.query.clone()).await;
+    form.lead_on(&headers, saved.map(|()| (form.back(), format!("The view “{}” was saved.", form.name.trim()))))
+}
+
+pub(super) async fn delete_view(
+    Extension(session): Extension<Session>,
+    headers: HeaderMap,
+    Form(form): Form<Fields>,
+) -> Response {
+    let deleted = session.delete_view(&form.name).await;
+    form.lead_on(&headers, deleted.map(|()| (form.back(), format!("The view “{}” was deleted.", form.name))))
+}
+
+pub(super) async fn choose_zone(headers: HeaderMap, Form(form): Form<Fields>) -> Response {
+    let name = form.zone.trim();
+    match Zone::named(name) {
+        Err(why) if !name.is_empty() => form.lead_on(&headers, Err(Error::Invalid(why))),
+        _ => (
+            set_cookie(&headers, CHOSEN_ZONE_COOKIE, name, if name.is_empty() { 0 } else { 365 * DAY }),
+            Redirect::to(&form.back().to_string()),
+        )
+            .into_response(),
+    }
 }

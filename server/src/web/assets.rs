@@ -17,7 +17,15 @@ include!(concat!(env!("OUT_DIR"), "/assets.rs"));
 pub fn site(demo: bool) -> app::Site {
     let [stylesheet, script, wasm, icon] =
         [&STYLESHEET, &SCRIPT, &WASM, &ICON].map(|asset| format!("/assets/{}", asset.name));
-    app::Site { stylesheet, script, wasm, icon, demo }
+    app::Site {
+        stylesheet,
+        script,
+        wasm,
+        icon,
+        demo,
+        zones: engine::calendar::Zone::all_names(),
+        zone_rules: engine::calendar::zone_rules(),
+    }
 }
 
 pub async fn serve(Path(name): Path<String>, headers: HeaderMap) -> Response {

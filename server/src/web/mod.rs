@@ -5,6 +5,7 @@ mod assets;
 mod auth;
 mod events;
 mod guards;
+mod hooks;
 mod pages;
 mod problem;
 
@@ -14,10 +15,11 @@ pub use auth::sign_in_link;
 use axum::extract::{DefaultBodyLimit, State};
 use axum::middleware::{from_fn, from_fn_with_state, map_response};
 use axum::response::Redirect;
-use axum::routing::{get, post};
+use axum::routing::{any, get, post};
 use axum::{Json, Router};
 use engine::Engine;
 pub use guards::Hosts;
+pub use pages::origin;
 pub use problem::Problem;
 use tokio_util::sync::CancellationToken;
 use tower_http::CompressionLevel;
@@ -51,6 +53,7 @@ impl App {
 pub fn router(app: App, hosts: Hosts) -> Router {
     let public = Router::new()
         .route("/healthz", get(health))
+        .route("/hooks/{secret}", any(hooks::receive))
         .route("/assets/{name}", get(assets::serve))
         .route("/sign-in", get(auth::follow_link).post(auth::submit_token));
     let signed_in = Router::new()
@@ -60,8 +63,13 @@ pub fn router(app: App, hosts: Hosts) -> Router {
         .route("/find", get(pages::find))
         .route("/fn/{name}", post(pages::server_function))
         .route("/events", get(events::stream))
-        .route("/jobs/{name}/run", post(actions::run_now))
-        .route("/runs/{id}/{action}", post(actions::act))
+        .route("/jobs/{id}", get(pages::job))
+        .route(app::links::EXPORT, get(pages::export))
+        .route("/jobs/{id}/{action}", post(actions::on_job).layer(DefaultBodyLimit::max(crate::api::BODY_BYTES)))
+        .route("/runs/{id}/{action}", post(actions::on_run).layer(DefaultBodyLimit::max(crate::api::BODY_BYTES)))
+        .route("/views/save", post(actions::save_view))
+        .route("/views/delete", post(actions::delete_view))
+        .route("/zone", post(actions::choose_zone))
         .route("/sign-out", post(auth::sign_out))
         .merge(crate::api::router())
         .fallback(pages::not_found)

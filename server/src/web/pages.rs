@@ -4,7 +4,8 @@ use std::sync::Arc;
 
 use app::links::{JOBS, Link};
 use app::{Viewer, pages};
-use axum::extract::{FromRequestParts, RawQuery, Request};
+use axum::Extension;
+use axum::extract::{FromRequestParts, Path, RawQuery, Request};
 use axum::http::header::HOST;
 use axum::http::request::Parts;
 use axum::http::{HeaderMap, StatusCode};
@@ -19,6 +20,22 @@ use super::{App, Problem};
 
 pub(super) const ISLANDS_HEADER: &str = "runboard-islands";
 
+pub(super) const CHOSEN_ZONE_COOKIE: &str = "runboard_chosen_zone";
+
+/// The viewer's zone, and whether they chose it. Otherwise it is the one that their browser told.
+pub(super) fn zone_of(headers: &HeaderMap) -> (Zone, bool) {
+    let [chosen, told] = [CHOSEN_ZONE_COOKIE, "runboard_zone"]
+        .map(|name| cookie(headers, name).and_then(|name| Zone::named(&name).ok()));
+    let is_chosen = chosen.is_some();
+    (chosen.or(told).unwrap_or(Zone::UTC), is_chosen)
+}
+
+/// This server as the caller reaches it.
+pub fn origin(headers: &HeaderMap) -> String {
+    let host = crate::api::header(headers, HOST.as_str()).unwrap_or_default();
+    format!("{}://{host}", if is_https(headers) { "https" } else { "http" })
+}
+
 pub(super) struct Viewing(Viewer);
 
 impl FromRequestParts<App> for Viewing {
@@ -28,15 +45,16 @@ impl FromRequestParts<App> for Viewing {
         let session = request.extensions.get::<Session>().cloned().ok_or(Error::Unauthenticated)?;
         let headers = &request.headers;
         let header = |name: &str| headers.get(name).and_then(|value| value.to_str().ok()).unwrap_or_default();
+        let (zone, zone_is_chosen) = zone_of(headers);
         Ok(Self(Viewer {
             site: app.site.clone(),
             who: session.who().to_owned(),
             now: session.now(),
             engine: Arc::new(session),
-            zone: Arc::new(
-                cookie(headers, "runboard_zone").and_then(|name| Zone::named(&name).ok()).unwrap_or(Zone::UTC),
-            ),
-            origin: format!("{}://{}", if is_https(headers) { "https" } else { "http" }, header(HOST.as_str())),
+            zone: Arc::new(zone),
+            zone_is_chosen,
+            is_refreshing: headers.contains_key("runboard-refresh"),
+            origin: origin(headers),
             notice: cookie(headers, NOTICE_COOKIE).and_then(|notice| serde_json::from_str(&notice).ok()),
             islands_held: header(ISLANDS_HEADER).split(',').map(str::to_owned).collect(),
         }))
@@ -56,15 +74,31 @@ pub(super) async fn jobs(Viewing(viewer): Viewing, RawQuery(query): RawQuery) ->
     respond(&viewer, pages::jobs::page(&viewer, &query.unwrap_or_default()).await)
 }
 
+pub(super) async fn job(Viewing(viewer): Viewing, Path(job): Path<String>, RawQuery(query): RawQuery) -> Response {
+    respond(&viewer, pages::job::page(&viewer, &job, &query.unwrap_or_default()).await)
+}
+
+pub(super) async fn export(
+    Viewing(viewer): Viewing,
+    Extension(session): Extension<Session>,
+    RawQuery(query): RawQuery,
+) -> Result<Response, Problem> {
+    let query = query.unwrap_or_default();
+    let (filter, link) = (pages::history::filter(&viewer, &query)?, Link::parse(JOBS, &query));
+    Ok(crate::api::export::runs(session, filter, link.get("format").unwrap_or("csv")).await?)
+}
+
 pub(super) async fn history(Viewing(viewer): Viewing, RawQuery(query): RawQuery) -> Response {
     respond(&viewer, pages::history::page(&viewer, &query.unwrap_or_default()).await)
 }
 
-/// A run's number opens the run; anything else searches the jobs.
+/// A run's number opens the run, and a job's whole name its page. Anything else searches the jobs' names.
 pub(super) async fn find(Viewing(viewer): Viewing, RawQuery(query): RawQuery) -> Redirect {
     let search = Link::parse(JOBS, &query.unwrap_or_default());
-    let link = match search.get("q").and_then(|text| text.trim().trim_start_matches('#').parse().ok()) {
-        Some(id) if viewer.engine.run(id).await.is_ok() => Link::run(id),
+    let text = search.get("q").unwrap_or_default().trim();
+    let link = match (text.trim_start_matches('#').parse(), viewer.engine.job_named(text).await) {
+        (Ok(id), _) if viewer.engine.run(id).await.is_ok() => Link::run(id),
+        (_, Ok(job)) => Link::job(job.id),
         _ => search,
     };
     Redirect::to(&link.to_string())

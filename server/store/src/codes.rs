@@ -1,7 +1,7 @@
 //! The numbers that stand for states and kinds on disk. They never change.
 
-use model::run::{Presumed, RunKind};
-use model::{Error, Outcome, Result, State};
+use model::run::{Lane, Presumed, RunKind};
+use model::{Error, Outcome, Result, State, Timestamp};
 
 pub(crate) fn state_code(state: State) -> i64 {
     match state {
@@ -35,7 +35,25 @@ pub(crate) fn kind_code(kind: RunKind) -> i64 {
     match kind {
         RunKind::Main => 0,
         RunKind::Child => 1,
+        RunKind::Shard => 2,
+        RunKind::Debug => 3,
     }
+}
+
+pub(crate) fn kind_from(code: i64) -> Result<RunKind> {
+    let kind = RunKind::ALL.iter().copied().find(|kind| kind_code(*kind) == code);
+    kind.ok_or_else(|| Error::Storage(format!("unknown kind of run {code}")))
+}
+
+pub(crate) fn lane_code(lane: Lane) -> i64 {
+    match lane {
+        Lane::Live => 0,
+        Lane::Backfill { until } => until.0,
+    }
+}
+
+pub(crate) fn lane_from(code: i64) -> Lane {
+    if code == 0 { Lane::Live } else { Lane::Backfill { until: Timestamp(code) } }
 }
 
 pub(crate) fn presumed_code(presumed: Presumed) -> i64 {

@@ -1,8 +1,9 @@
-//! Pages of runs.
+//! Pages of runs, and slices of history to look through.
 
+use model::filter::{Condition, Measure, TextField};
 use model::history::{Cursor, NamedRun};
 use model::run::RunKind;
-use model::{JobId, Result, State, Timestamp};
+use model::{JobId, Result, RunId, State, Timestamp};
 
 use crate::codes::{kind_code, state_code};
 use crate::{Conn, Row, Sql, runs};
@@ -18,32 +19,68 @@ pub struct Selection {
     pub to: Timestamp,
 }
 
+const NEWEST_FIRST: &str = "ORDER BY scheduled_at DESC, id DESC";
+
 impl Selection {
     pub(crate) fn is_empty(&self) -> bool {
         self.jobs.as_ref().is_some_and(Vec::is_empty) || self.states.is_empty() || self.from >= self.to
     }
 
-    /// One query for each range of an index, joined by `UNION ALL`. Each gives `id` and `scheduled_at`.
-    fn ranges(&self, rest: &Sql) -> Sql {
-        let jobs: Vec<Sql> = match &self.jobs {
-            Some(jobs) => jobs.iter().map(|job| sql!("job_id = ? AND", *job)).collect(),
-            None => vec![Sql::default()],
+    /// One query for each range of an index, joined by `UNION ALL`. Each gives `id`, `scheduled_at` and `state`.
+    pub(crate) fn ranges(&self, rest: &Sql) -> Sql {
+        let of_job = |job: Sql| {
+            let range = |(kind, state): (&RunKind, &State)| {
+                let range = format!("kind = {} AND state = {}", kind_code(*kind), state_code(*state));
+                let select = sql!("SELECT * FROM (SELECT id, scheduled_at, state FROM runs WHERE").then(job.clone());
+                select.then(range.as_str()).then(rest.clone()).then(") AS one_range")
+            };
+            let ranges = self.kinds.iter().flat_map(|kind| self.states.iter().map(move |state| (kind, state)));
+            Sql::join(ranges.map(range), "UNION ALL")
         };
-        let mut ranges = Vec::new();
-        for job in &jobs {
-            for (&kind, &state) in self.kinds.iter().flat_map(|kind| self.states.iter().map(move |state| (kind, state)))
-            {
-                let range =
-                    format!("kind = {} AND state = {} AND scheduled_at >= ?", kind_code(kind), state_code(state));
-                let select = sql!("SELECT * FROM (SELECT id, scheduled_at FROM runs WHERE").then(job.clone());
-                ranges.push(select.then(sql!(range, self.from)).then(rest.clone()).then(") AS one_range"));
-            }
+        match self.jobs.as_deref() {
+            None => of_job(Sql::default()),
+            Some([job]) => of_job(sql!("job_id = ? AND", *job)),
+            // SQLite takes only so many parts in one union.
+            Some(jobs) => Sql::join(
+                jobs.iter()
+                    .map(|job| sql!("SELECT * FROM (").then(of_job(sql!("job_id = ? AND", *job))).then(") AS one_job")),
+                "UNION ALL",
+            ),
         }
-        Sql::join(ranges, "UNION ALL")
+    }
+
+    /// The selected times that lie below `cursor`, down to and with `floor`.
+    pub(crate) fn between(&self, cursor: Option<Cursor>, floor: Option<Cursor>) -> Sql {
+        let lowest = match floor {
+            Some(floor) => sql!("AND (scheduled_at, id) >= (?, ?)", floor.scheduled_at, floor.id),
+            None => sql!("AND scheduled_at >= ?", self.from),
+        };
+        lowest.then(match cursor.filter(|cursor| cursor.scheduled_at < self.to) {
+            Some(cursor) => sql!("AND (scheduled_at, id) < (?, ?)", cursor.scheduled_at, cursor.id),
+            None => sql!("AND scheduled_at < ?", self.to),
+        })
+    }
+
+    /// `id` and `scheduled_at` of the newest that also meet `rest`.
+    pub(crate) fn newest(&self, rest: Sql, limit: usize) -> Sql {
+        let newest = sql!(NEWEST_FIRST).limit(limit);
+        self.ranges(&rest.then(newest.clone())).then(newest)
     }
 }
 
-/// Newest first.
+async fn named_runs(conn: &mut Conn, page: Sql) -> Result<Vec<NamedRun>> {
+    let select = sql!(format!("SELECT {}, jobs.name, jobs.queue, jobs.cluster FROM (", *runs::COLUMNS)).then(page);
+    let select =
+        select.then(") AS page CROSS JOIN runs CROSS JOIN jobs WHERE runs.id = page.id AND jobs.id = runs.job_id");
+    conn.all(select.then("ORDER BY page.scheduled_at DESC, page.id DESC"), |row| {
+        let (mut run, job) = (runs::read(row)?, row.get()?);
+        (run.queue, run.cluster) = (run.queue.or(row.get()?), run.cluster.or(row.get()?));
+        Ok(NamedRun { job, run })
+    })
+    .await
+}
+
+/// Newest first. A run that has not begun has its job's queue and cluster.
 pub async fn page(
     conn: &mut Conn,
     selection: &Selection,
@@ -53,23 +90,92 @@ pub async fn page(
     if selection.is_empty() {
         return Ok(Vec::new());
     }
-    let below = match cursor.filter(|cursor| cursor.scheduled_at < selection.to) {
-        Some(cursor) => sql!("AND (scheduled_at, id) < (?, ?)", cursor.scheduled_at, cursor.id),
-        None => sql!("AND scheduled_at < ?", selection.to),
-    };
-    let newest = sql!("ORDER BY scheduled_at DESC, id DESC").limit(limit);
-    let sql = sql!(format!("SELECT {}, jobs.name FROM (", *runs::COLUMNS))
-        .then(selection.ranges(&below.then(newest.clone())))
-        .then(newest)
-        .then(") AS page CROSS JOIN runs CROSS JOIN jobs WHERE runs.id = page.id AND jobs.id = runs.job_id")
-        .then("ORDER BY page.scheduled_at DESC, page.id DESC");
-    conn.all(sql, |row| Ok(NamedRun { run: runs::read(row)?, job: row.get()? })).await
+    named_runs(conn, selection.newest(selection.between(cursor, None), limit)).await
+}
+
+pub async fn with_ids(conn: &mut Conn, ids: &[RunId]) -> Result<Vec<NamedRun>> {
+    if ids.is_empty() {
+        return Ok(Vec::new());
+    }
+    named_runs(conn, sql!("SELECT id, scheduled_at FROM runs WHERE id IN").then(Sql::list(ids.iter().copied()))).await
+}
+
+fn read_place(row: &mut Row) -> Result<Cursor> {
+    Ok(Cursor { id: row.get()?, scheduled_at: row.get()? })
 }
 
 pub async fn first_scheduled(conn: &mut Conn, selection: &Selection) -> Result<Option<Timestamp>> {
     if selection.is_empty() {
         return Ok(None);
     }
-    let oldest = selection.ranges(&sql!("AND scheduled_at < ? ORDER BY scheduled_at LIMIT 1", selection.to));
-    conn.first(oldest.then("ORDER BY scheduled_at LIMIT 1"), |row| row.get::<i64>().and_then(|_| Row::get(row))).await
+    let oldest = selection.ranges(&selection.between(None, None).then("ORDER BY scheduled_at LIMIT 1"));
+    Ok(conn.first(oldest.then("ORDER BY scheduled_at LIMIT 1"), read_place).await?.map(|place| place.scheduled_at))
+}
+
+/// How far below `cursor` one can go before some range has given `rows` runs. `None` if none has that many.
+pub async fn slice_floor(
+    conn: &mut Conn,
+    selection: &Selection,
+    cursor: Option<Cursor>,
+    rows: usize,
+) -> Result<Option<Cursor>> {
+    if selection.is_empty() {
+        return Ok(None);
+    }
+    let nth =
+        selection.between(cursor, None).then(NEWEST_FIRST).then(sql!("LIMIT 1 OFFSET CAST(? AS BIGINT) + 0", rows - 1));
+    conn.first(selection.ranges(&nth).then(NEWEST_FIRST).then("LIMIT 1"), read_place).await
+}
+
+/// The runs of a slice that meet the conditions, newest first. Of the input, only that there is one is looked at.
+pub async fn matching(
+    conn: &mut Conn,
+    selection: &Selection,
+    conditions: &[Condition],
+    [cursor, floor]: [Option<Cursor>; 2],
+    limit: usize,
+) -> Result<Vec<(Cursor, State)>> {
+    if selection.is_empty() {
+        return Ok(Vec::new());
+    }
+    let rest = conditions
+        .iter()
+        .fold(selection.between(cursor, floor), |rest, condition| rest.then("AND").then(clause(condition)));
+    conn.all(selection.newest(rest, limit), |row| Ok((read_place(row)?, row.get()?))).await
+}
+
+fn clause(condition: &Condition) -> Sql {
+    let among = |own: &str, jobs: &str, names: &[String]| {
+        sql!(format!("COALESCE({own}, (SELECT {jobs} FROM jobs WHERE jobs.id = runs.job_id)) IN"))
+            .then(Sql::list(names.iter().map(String::as_str)))
+    };
+    // Durations are never negative, here as where they are shown.
+    let elapsed = |from: &str, to: &str| format!("CASE WHEN {to} < {from} THEN 0 ELSE {to} - {from} END");
+    let measured = |measure: &Measure| match measure {
+        Measure::Started => "started_at".into(),
+        Measure::Finished => "finished_at".into(),
+        Measure::Window => "window_start".into(),
+        Measure::Wait => elapsed("scheduled_at", "started_at"),
+        Measure::Exec => elapsed("started_at", "finished_at"),
+        Measure::Items => "items".into(),
+        Measure::Rejected => "rejected".into(),
+    };
+    match condition {
+        Condition::Trigger(triggers) => {
+            sql!("triggered_by IN").then(Sql::list(triggers.iter().map(|trigger| trigger.as_str())))
+        }
+        Condition::Queue(names) => among("ran_in_queue", "queue", names),
+        Condition::Cluster(names) => among("ran_on_cluster", "cluster", names),
+        Condition::AtLeast(measure, least) => sql!(format!("{} >= ?", measured(measure)), *least),
+        Condition::Below(measure, bound) => sql!(format!("{} < ?", measured(measure)), *bound),
+        Condition::Contains(TextField::Error, text) => Sql::contains("error", text),
+        Condition::Contains(TextField::Agent, text) => Sql::contains("agent", text),
+        Condition::Contains(TextField::Id, text) => {
+            let id = text.trim_start_matches('#').parse::<i64>().ok();
+            sql!("(id + 0 = ? OR", id).then(Sql::contains("external_id", text)).then(")")
+        }
+        Condition::Contains(TextField::Input, _) => {
+            sql!("(SELECT 1 FROM snapshots WHERE run_id = runs.id AND step = '' LIMIT 1) = 1")
+        }
+    }
 }

@@ -1,35 +1,68 @@
-//! Jobs and the versions of their definitions.
+//! Jobs, and what people and the planner set on them.
 
-use model::definition::{Endpoint, JobDefinition};
-use model::job::{Job, OwnJob, Source};
+use model::definition::Endpoint;
+use model::hold::Hold;
+use model::job::{Job, OwnJob, Progress, Source};
 use model::{JobId, Result, Timestamp};
 
 use crate::db::failed;
 use crate::{Conn, Row, Sql, Tx, summaries};
 
-fn select(condition: impl Into<Sql>) -> Sql {
-    let text = format!(
-        "SELECT id, source, name, created_at, version, retired, description, schedule_words, queue, cluster,
-                reads_kind, reads_name, writes_kind, writes_name, {}
-         FROM jobs CROSS JOIN job_summaries WHERE job_id = id AND",
+/// What [`read`] reads, from `jobs` and `job_summaries`.
+pub(crate) fn columns() -> String {
+    format!(
+        "jobs.id, source, name, jobs.created_at, removal, holds, windows_done_to, window_due_at, window_stopped_by,
+        jobs.version, retired, description, starts, queue, cluster, max_running, has_writes,
+        reads_kind, reads_name, writes_kind, writes_name, {}",
         summaries::COLUMNS
-    );
-    sql!(text).then(condition)
+    )
 }
 
-fn read(row: &mut Row) -> Result<Job> {
-    let (id, source, name, created_at) = (row.get()?, row.get::<String>()?.parse()?, row.get()?, row.get()?);
-    let (version, retired, description, schedule_words) =
-        (row.get::<Option<i64>>()?, row.get()?, row.get()?, row.get()?);
-    let (queue, cluster) =
-        (row.get::<Option<String>>()?.unwrap_or_default(), row.get::<Option<String>>()?.unwrap_or_default());
-    let mut endpoint = || -> Result<_> {
+fn select(condition: impl Into<Sql>) -> Sql {
+    sql!(format!("SELECT {} FROM jobs CROSS JOIN job_summaries WHERE job_id = id AND", columns())).then(condition)
+}
+
+pub(crate) fn read(row: &mut Row) -> Result<Job> {
+    Ok(Job {
+        id: row.get()?,
+        source: row.get()?,
+        name: row.get()?,
+        created_at: row.get()?,
+        removal: row.get()?,
+        holds: read_holds(row)?,
+        progress: {
+            let (done_to, due_at, stopped_by) = (row.get::<Option<_>>()?, row.get()?, row.get()?);
+            done_to.map(|done_to| Progress { done_to, due_at, stopped_by })
+        },
+        own: read_own(row)?,
+        summary: summaries::read(row)?,
+    })
+}
+
+pub(crate) fn read_holds(row: &mut Row) -> Result<Vec<Hold>> {
+    row.get::<Option<String>>()?.map_or(Ok(Vec::new()), |json| serde_json::from_str(&json).map_err(failed))
+}
+
+fn read_own(row: &mut Row) -> Result<Option<OwnJob>> {
+    let endpoint = |row: &mut Row| -> Result<_> {
         Ok(row.get::<Option<String>>()?.zip(row.get()?).map(|(kind, name)| Endpoint { kind, name }))
     };
-    let (reads, writes) = (endpoint()?, endpoint()?);
-    let own =
-        version.map(|version| OwnJob { version, retired, description, schedule_words, queue, cluster, reads, writes });
-    Ok(Job { id, source, name, created_at, own, summary: summaries::read(row)? })
+    let Some(version) = row.get()? else {
+        row.skip(11);
+        return Ok(None);
+    };
+    Ok(Some(OwnJob {
+        version,
+        retired: row.get()?,
+        description: row.get()?,
+        starts: row.get()?,
+        queue: row.get()?,
+        cluster: row.get()?,
+        max_running: row.get()?,
+        has_writes: row.get()?,
+        reads: endpoint(row)?,
+        writes: endpoint(row)?,
+    }))
 }
 
 pub async fn all(conn: &mut Conn) -> Result<Vec<Job>> {
@@ -40,17 +73,32 @@ pub async fn get(conn: &mut Conn, id: JobId) -> Result<Option<Job>> {
     conn.first(select(sql!("id = ?", id)), read).await
 }
 
-/// The jobs of that name from every source; an own job first.
+/// The jobs of that name from every source; an own job first. A job loses its name when it is deleted.
 pub async fn named(conn: &mut Conn, name: &str) -> Result<Vec<Job>> {
-    let mut jobs = conn.all(select(sql!("name = ?", name)), read).await?;
+    let mut jobs = conn.all(select(sql!("name = ? AND removal IS NULL", name)), read).await?;
     jobs.sort_by_key(|job| job.source);
     Ok(jobs)
 }
 
+pub async fn with_hold_ended(conn: &mut Conn, now: Timestamp) -> Result<Vec<Job>> {
+    conn.all(select(sql!("hold_ends_at <= ?", now)), read).await
+}
+
+pub async fn being_deleted(conn: &mut Conn) -> Result<Vec<Job>> {
+    conn.all(select("removal IS NOT NULL ORDER BY removal"), read).await
+}
+
+/// The values of `column` in use, in order.
+pub async fn distinct(conn: &mut Conn, column: &'static str, holding: &str, limit: usize) -> Result<Vec<String>> {
+    let select = sql!(format!("SELECT DISTINCT {column} FROM jobs WHERE removal IS NULL AND"))
+        .then(Sql::contains(column, holding));
+    conn.all(select.then("ORDER BY 1").limit(limit), Row::get).await
+}
+
 pub async fn ids(conn: &mut Conn, source: Source, names: &[&str]) -> Result<Vec<(String, JobId)>> {
     let select = |names: &[&str]| {
-        let select = sql!("SELECT name, id FROM jobs WHERE source = ? AND namespace = '' AND name IN", source.as_str());
-        select.then(Sql::list(names.iter().copied()))
+        let select = "SELECT name, id FROM jobs WHERE source = ? AND namespace = '' AND removal IS NULL AND name IN";
+        sql!(select, source.as_str()).then(Sql::list(names.iter().copied()))
     };
     conn.gather(names.chunks(256).map(select).collect(), |row| Ok((row.get()?, row.get()?))).await
 }
@@ -58,95 +106,27 @@ pub async fn ids(conn: &mut Conn, source: Source, names: &[&str]) -> Result<Vec<
 pub async fn insert(tx: &mut Tx, source: Source, jobs: &[(JobId, &str)], now: Timestamp) -> Result<()> {
     let rows = jobs.iter().map(|(id, name)| args![*id, source.as_str(), *name, now]).collect();
     tx.execute_all(Sql::batches("INSERT INTO jobs (id, source, name, created_at)", rows, "")).await?;
-    tx.execute_all(Sql::batches(
-        "INSERT INTO job_summaries (job_id)",
-        jobs.iter().map(|(id, _)| args![*id]).collect(),
-        "",
-    ))
-    .await
+    let rows = jobs.iter().map(|(id, _)| args![*id]).collect();
+    tx.execute_all(Sql::batches("INSERT INTO job_summaries (job_id)", rows, "")).await
 }
 
-/// An own job's current definition, as stored.
-pub struct Defined {
-    pub id: JobId,
-    pub name: String,
-    pub origin: String,
-    pub retired: bool,
-    pub version: i64,
-    pub file_text: String,
-    pub definition: JobDefinition,
+pub async fn set_holds(tx: &mut Tx, job: JobId, holds: &[Hold]) -> Result<()> {
+    let json = (!holds.is_empty()).then(|| serde_json::to_string(holds)).transpose().map_err(failed)?;
+    let ends_at = holds.iter().filter_map(|hold| hold.until).min();
+    tx.execute(sql!("UPDATE jobs SET holds = ?, hold_ends_at = ? WHERE id = ?", json.as_deref(), ends_at, job)).await
 }
 
-async fn select_defined(conn: &mut Conn, condition: Sql) -> Result<Vec<Defined>> {
-    let select = sql!(
-        "SELECT id, name, origin, retired, jobs.version, file_text, definition FROM jobs CROSS JOIN job_versions
-         WHERE job_id = id AND job_versions.version = jobs.version AND"
-    );
-    conn.all(select.then(condition), |row| {
-        Ok(Defined {
-            id: row.get()?,
-            name: row.get()?,
-            origin: row.get()?,
-            retired: row.get()?,
-            version: row.get()?,
-            file_text: row.get()?,
-            definition: read_definition(row)?,
-        })
-    })
-    .await
-}
-
-pub async fn all_defined(conn: &mut Conn) -> Result<Vec<Defined>> {
-    select_defined(conn, sql!("id > 0")).await
-}
-
-pub async fn defined(conn: &mut Conn, id: JobId) -> Result<Option<Defined>> {
-    Ok(select_defined(conn, sql!("id = ?", id)).await?.pop())
-}
-
-pub async fn definition(conn: &mut Conn, id: JobId, version: i64) -> Result<Option<JobDefinition>> {
-    conn.first(
-        sql!("SELECT definition FROM job_versions WHERE job_id = ? AND version = ?", id, version),
-        read_definition,
-    )
-    .await
-}
-
-fn read_definition(row: &mut Row) -> Result<JobDefinition> {
-    serde_json::from_str(&row.get::<String>()?).map_err(failed)
-}
-
-/// Stores a version, unless it is stored already, and makes it the job's current one.
-pub async fn define(tx: &mut Tx, job: &Defined, schedule_words: Option<&str>, now: Timestamp) -> Result<()> {
-    let Defined { id, origin, retired, version, file_text, definition, .. } = job;
+pub async fn set_progress(tx: &mut Tx, job: JobId, progress: Option<Progress>) -> Result<()> {
     tx.execute(sql!(
-        "INSERT INTO job_versions (job_id, version, created_at, file_text, definition) VALUES (?, ?, ?, ?, ?)
-         ON CONFLICT DO NOTHING",
-        *id,
-        *version,
-        now,
-        file_text.as_str(),
-        serde_json::to_string(definition).map_err(failed)?.as_str(),
-    ))
-    .await?;
-    let (reads, writes) = (definition.source.as_ref(), definition.target.as_ref());
-    tx.execute(sql!(
-        "UPDATE jobs SET origin = ?, version = ?, retired = ?, description = ?, schedule_words = ?, queue = ?, cluster = ?,
-                max_running = ?, reads_kind = ?, reads_name = ?, writes_kind = ?, writes_name = ?
-         WHERE id = ?",
-        origin.as_str(),
-        *version,
-        *retired,
-        definition.description.as_deref(),
-        schedule_words,
-        definition.queue.as_str(),
-        definition.cluster.as_str(),
-        definition.max_running,
-        reads.map(|endpoint| endpoint.kind.as_str()),
-        reads.map(|endpoint| endpoint.name.as_str()),
-        writes.map(|endpoint| endpoint.kind.as_str()),
-        writes.map(|endpoint| endpoint.name.as_str()),
-        *id,
+        "UPDATE jobs SET windows_done_to = ?, window_due_at = ?, window_stopped_by = ? WHERE id = ?",
+        progress.map(|progress| progress.done_to),
+        progress.and_then(|progress| progress.due_at),
+        progress.and_then(|progress| progress.stopped_by),
+        job,
     ))
     .await
+}
+
+pub async fn set_webhook_secret(tx: &mut Tx, job: JobId, secret: &str) -> Result<()> {
+    tx.execute(sql!("UPDATE jobs SET webhook_secret = ? WHERE id = ?", secret, job)).await
 }

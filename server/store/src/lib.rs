@@ -7,17 +7,24 @@ mod codes;
 mod connect;
 mod db;
 
+pub mod clock;
 pub mod credentials;
+pub mod definitions;
 pub mod dispatch;
 pub mod history;
 pub mod ids;
 pub mod jobs;
 pub mod logs;
+pub mod planned;
+pub mod queues;
+pub mod removal;
 pub mod rollups;
 pub mod runs;
 pub mod snapshots;
+pub mod stats;
 pub mod steps;
 pub mod summaries;
+pub mod views;
 
 pub use connect::Location;
 pub use db::{Conn, Db, Tx};

@@ -161,6 +161,13 @@ impl Stored {
     }
 }
 
+/// A step, and the steps whose paths lie within it.
+fn within(step: &str) -> Sql {
+    let [child, item] = ['/', '['].map(|mark| format!("{step}{mark}"));
+    let condition = "AND (step = ? OR substr(step, 1, CAST(? AS INTEGER)) IN (?, ?))";
+    sql!(condition, step, child.chars().count(), child.as_str(), item.as_str())
+}
+
 fn select(run: RunId, filter: &LogFilter) -> Sql {
     let levels = level_bits(if filter.levels.is_empty() { Level::ALL } else { &filter.levels }.iter().copied());
     let gap = |before: &str, count: &str| {
@@ -176,7 +183,7 @@ fn select(run: RunId, filter: &LogFilter) -> Sql {
         gap("lines_before", "line_count"),
         gap("bytes_before", "byte_count"),
     );
-    sql!(text, run, levels).then(filter.step.as_deref().map(|step| sql!("AND step = ?", step)).unwrap_or_default())
+    sql!(text, run, levels).then(filter.step.as_deref().map(within).unwrap_or_default())
 }
 
 fn read(row: &mut Row) -> Result<Stored> {

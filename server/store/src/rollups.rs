@@ -12,7 +12,7 @@ use crate::codes::{kind_code, literal_list, state_code};
 use crate::history::Selection;
 use crate::{Conn, Sql, Tx};
 
-const WIDTHS: [i64; 3] = [DAY, HOUR, MINUTE];
+pub(crate) const WIDTHS: [i64; 3] = [DAY, HOUR, MINUTE];
 const ALL_JOBS: JobId = JobId(0);
 
 /// Width, job, bucket, kind and state.
@@ -36,7 +36,7 @@ impl Deltas {
             return;
         }
         for (width, job) in WIDTHS.into_iter().flat_map(|width| [(width, ALL_JOBS), (width, run.job_id)]) {
-            let key = (width, job, run.scheduled_at.floor(width), kind_code(run.kind()), run.state());
+            let key = (width, job, run.scheduled_at.floor(width), kind_code(run.kind), run.state());
             let (runs, items) = self.0.entry(key).or_default();
             *runs += sign;
             *items += sign * run.execution.counts.items.unwrap_or(0);

@@ -1,23 +1,26 @@
-//! Single runs, by their keys.
+//! Runs as rows, and single runs by their keys.
 
 use std::sync::LazyLock;
 
 use model::execution::{Counts, Execution};
-use model::run::Run;
-use model::{JobId, Result, RunId, Timestamp};
+use model::run::{Run, Window};
+use model::{JobId, Result, RunId};
 
-use crate::codes::{kind_code, presumed_code, presumed_from};
+use crate::codes::{presumed_code, presumed_from};
 use crate::sql::overwrite;
 use crate::{Arg, Conn, Row, Sql, Tx};
 
 pub(crate) const EXECUTION: &str = "state, started_at, finished_at, items, rejected, bytes, error";
-const FIXED: &str = "id, job_id, triggered_by, actor, external_id, restart_of, slot, generated";
-const CHANGING: &str =
-    "parent_id, scheduled_at, presumed, job_version, attempt, agent, lease_until, cancelled_by, parked_by";
+const FIXED: &str = "id, job_id, triggered_by, actor, external_id";
+const CHANGING: &str = "kind, parent_id, scheduled_at, presumed, agent, lease_until";
+/// A watched run leaves these at their defaults, which makes reports quicker to store.
+const OWN: &str = "method, restart_of, resumes, retry, debug_step, idempotency_key, window_start, window_end, lane, \
+    shard, total_shards, slot, job_version, ran_in_queue, ran_on_cluster, attempt, cancelled_by, parked_by, \
+    parked_with_job, writes, empty_is_fine, generated";
 
 /// What [`read`] reads.
 pub(crate) static COLUMNS: LazyLock<String> = LazyLock::new(|| {
-    let columns = [FIXED, CHANGING, EXECUTION].into_iter().flat_map(|columns| columns.split(", "));
+    let columns = [FIXED, CHANGING, EXECUTION, OWN].into_iter().flat_map(|columns| columns.split(", "));
     columns.map(|column| format!("runs.{column}")).collect::<Vec<_>>().join(", ")
 });
 
@@ -25,47 +28,71 @@ pub(crate) fn read(row: &mut Row) -> Result<Run> {
     Ok(Run {
         id: row.get()?,
         job_id: row.get()?,
-        trigger: row.get::<String>()?.parse()?,
+        trigger: row.get()?,
         actor: row.get()?,
         external_id: row.get()?,
-        restart_of: row.get()?,
-        slot: row.get()?,
-        generated: row.get()?,
+        kind: row.get()?,
         parent_id: row.get()?,
         scheduled_at: row.get()?,
         presumed: presumed_from(row.get()?),
-        job_version: row.get()?,
-        attempt: row.get()?,
         agent: row.get()?,
         lease_until: row.get()?,
+        execution: read_execution(row)?,
+        method: row.get()?,
+        restart_of: row.get()?,
+        resumes: row.get()?,
+        retry: row.get()?,
+        debug_step: row.get()?,
+        idempotency_key: row.get()?,
+        window: row.get::<Option<_>>()?.zip(row.get()?).map(|(start, end)| Window { start, end }),
+        lane: row.get()?,
+        shard: row.get()?,
+        total_shards: row.get()?,
+        slot: row.get()?,
+        job_version: row.get()?,
+        queue: row.get()?,
+        cluster: row.get()?,
+        attempt: row.get()?,
         cancelled_by: row.get()?,
         parked_by: row.get()?,
-        execution: read_execution(row)?,
+        parked_with_job: row.get()?,
+        writes: row.get()?,
+        empty_is_fine: row.get()?,
+        generated: row.get()?,
     })
 }
 
 fn values(run: &Run) -> Vec<Arg> {
-    let mut values = args![
-        run.id,
-        run.job_id,
-        run.trigger.as_str(),
-        run.actor.as_deref(),
-        run.external_id.as_deref(),
-        run.restart_of,
-        run.slot,
-        run.generated,
-        kind_code(run.kind()),
-        run.parent_id,
-        run.scheduled_at,
-        presumed_code(run.presumed),
-        run.job_version,
-        run.attempt,
-        run.agent.as_deref(),
-        run.lease_until,
-        run.cancelled_by.as_deref(),
-        run.parked_by.as_deref(),
-    ];
+    let mut values = args![run.id, run.job_id, run.trigger.as_str(), run.actor.as_deref(), run.external_id.as_deref()];
+    let presumed = presumed_code(run.presumed);
+    values.extend(args![run.kind, run.parent_id, run.scheduled_at, presumed, run.agent.as_deref(), run.lease_until]);
     values.extend(execution_values(&run.execution));
+    if !run.is_watched() {
+        values.extend(args![
+            run.method.map(|method| method.as_str()),
+            run.restart_of,
+            run.resumes,
+            run.retry,
+            run.debug_step.as_deref(),
+            run.idempotency_key.as_deref(),
+            run.window.map(|window| window.start),
+            run.window.map(|window| window.end),
+            run.lane,
+            run.shard,
+            run.total_shards,
+            run.slot,
+            run.job_version,
+            run.queue.as_deref(),
+            run.cluster.as_deref(),
+            run.attempt,
+            run.cancelled_by.as_deref(),
+            run.parked_by.as_deref(),
+            run.parked_with_job,
+            run.writes,
+            run.empty_is_fine,
+            run.generated,
+        ]);
+    }
     values
 }
 
@@ -98,33 +125,48 @@ pub async fn by_external_ids(conn: &mut Conn, keys: &[(JobId, &str)]) -> Result<
     conn.gather(Sql::batches(&format!("SELECT {} FROM (", *COLUMNS), keys, join), read).await
 }
 
-pub async fn restarts_of(conn: &mut Conn, id: RunId) -> Result<Vec<RunId>> {
-    conn.all(sql!("SELECT id FROM runs WHERE restart_of = ? ORDER BY id", id), Row::get).await
+pub async fn by_key(conn: &mut Conn, job: JobId, idempotency_key: &str) -> Result<Option<Run>> {
+    conn.first(select(sql!("job_id = ? AND idempotency_key = ?", job, idempotency_key)), read).await
 }
 
-pub async fn slot_is_taken(conn: &mut Conn, job: JobId, slot: Timestamp) -> Result<bool> {
-    let taken = conn.first(sql!("SELECT id FROM runs WHERE job_id = ? AND slot = ?", job, slot), Row::get::<RunId>);
-    Ok(taken.await?.is_some())
+/// The latest hundred, oldest first.
+pub async fn restarts_of(conn: &mut Conn, id: RunId) -> Result<Vec<Run>> {
+    let latest = conn.all(select(sql!("restart_of = ? ORDER BY id DESC", id).limit(100)), read).await?;
+    Ok(latest.into_iter().rev().collect())
 }
 
-/// The runs that a job's schedule has made and whose time has not come, parked or not.
-pub async fn coming_slots(conn: &mut Conn, job: JobId, now: Timestamp) -> Result<Vec<Run>> {
-    conn.all(select(sql!("job_id = ? AND slot > ? AND state < 3", job, now)), read).await
+pub async fn shards_of(conn: &mut Conn, id: RunId) -> Result<Vec<Run>> {
+    conn.all(select(sql!("parent_id = ? AND kind + 0 = 2 ORDER BY shard", id)), read).await
+}
+
+/// The shards and called runs of these runs that have not ended.
+pub async fn open_parts_of(conn: &mut Conn, ids: &[RunId]) -> Result<Vec<Run>> {
+    let open = |ids: &[RunId]| {
+        select("state < 4 AND kind + 0 > 0 AND external_id IS NULL AND parent_id IN")
+            .then(Sql::list(ids.iter().copied()))
+    };
+    conn.gather(ids.chunks(256).map(open).collect(), read).await
 }
 
 pub async fn save(tx: &mut Tx, runs: &[&Run]) -> Result<()> {
-    static STATEMENT: LazyLock<[String; 2]> = LazyLock::new(|| {
-        let changing = format!("kind, {CHANGING}, {EXECUTION}");
-        [
-            format!("INSERT INTO runs ({FIXED}, {changing})"),
-            format!("ON CONFLICT (id) DO UPDATE SET {}", overwrite(&changing)),
-        ]
+    static STATEMENTS: LazyLock<[[String; 2]; 2]> = LazyLock::new(|| {
+        [format!("{CHANGING}, {EXECUTION}, {OWN}"), format!("{CHANGING}, {EXECUTION}")].map(|changing| {
+            let or_update = format!("ON CONFLICT (id) DO UPDATE SET {}", overwrite(&changing));
+            [format!("INSERT INTO runs ({FIXED}, {changing})"), or_update]
+        })
     });
-    let [insert, or_update] = &*STATEMENT;
-    tx.execute_all(Sql::batches(insert, runs.iter().map(|run| values(run)).collect(), or_update)).await
+    for (watched, [insert, or_update]) in [false, true].into_iter().zip(&*STATEMENTS) {
+        let rows = runs.iter().filter(|run| run.is_watched() == watched).map(|run| values(run));
+        tx.execute_all(Sql::batches(insert, rows.collect(), or_update)).await?;
+    }
+    Ok(())
 }
 
-/// Only for a run that never began, which has no steps, log or data.
-pub async fn delete(tx: &mut Tx, id: RunId) -> Result<()> {
-    tx.execute(sql!("DELETE FROM runs WHERE id = ?", id)).await
+/// Removes the rows and the runs' inputs. For runs that began, see [`crate::removal`].
+pub async fn delete(tx: &mut Tx, ids: &[RunId]) -> Result<()> {
+    for delete in ["DELETE FROM runs WHERE id IN", "DELETE FROM snapshots WHERE step = '' AND run_id IN"] {
+        let statements = ids.chunks(256).map(|ids| sql!(delete).then(Sql::list(ids.iter().copied())));
+        tx.execute_all(statements.collect()).await?;
+    }
+    Ok(())
 }

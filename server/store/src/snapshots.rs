@@ -69,6 +69,32 @@ pub async fn get(conn: &mut Conn, run: RunId, step: Option<&str>) -> Result<Opti
     .await
 }
 
+/// A step's output, wherever it is stored: a reused step's is with the run that executed it.
+pub async fn output(conn: &mut Conn, run: RunId, step: &model::step::Step) -> Result<Option<Packed>> {
+    if !step.has_snapshot() {
+        return Ok(None);
+    }
+    get(conn, step.reused_from.unwrap_or(run), Some(&step.name)).await
+}
+
 pub async fn input_bytes(conn: &mut Conn, run: RunId) -> Result<Option<i64>> {
     conn.first(sql!("SELECT bytes FROM snapshots WHERE run_id = ? AND step = ?", run, INPUT), Row::get).await
+}
+
+/// The sizes of these runs' inputs, with those that are no larger than `most_bytes`.
+pub async fn small_inputs(
+    conn: &mut Conn,
+    runs: &[RunId],
+    most_bytes: usize,
+) -> Result<Vec<(RunId, i64, Option<Packed>)>> {
+    let select = |runs: &[RunId]| {
+        let select =
+            "SELECT run_id, bytes, CASE WHEN bytes <= ? THEN data END FROM snapshots WHERE step = '' AND run_id IN";
+        sql!(select, most_bytes).then(Sql::list(runs.iter().copied()))
+    };
+    conn.gather(runs.chunks(256).map(select).collect(), |row| {
+        let (run, bytes, data) = (row.get()?, row.get::<i64>()?, row.get::<Option<_>>()?);
+        Ok((run, bytes, data.map(|data| Packed { step: INPUT.into(), attempt: 1, bytes: bytes as usize, data })))
+    })
+    .await
 }

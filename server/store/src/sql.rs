@@ -1,5 +1,9 @@
 //! Statements with their arguments, and rows. Placeholders are `?`, so that fragments can be joined.
 
+use model::definition::Method;
+use model::job::{Removal, Source};
+use model::run::{Lane, RunKind, Trigger, Writes};
+use model::step::Kept;
 use model::{JobId, Result, RunId, State, Timestamp};
 use sqlx::Row as _;
 use sqlx::postgres::PgRow;
@@ -52,6 +56,10 @@ arg_from! {
     JobId => Integer(|id| id.0),
     RunId => Integer(|id| id.0),
     State => Integer(crate::codes::state_code),
+    RunKind => Integer(crate::codes::kind_code),
+    Lane => Integer(crate::codes::lane_code),
+    Writes => Integer(|writes| if writes == Writes::Held { 1 } else { 2 }),
+    Removal => Integer(|removal| if removal == Removal::Runs { 1 } else { 2 }),
     // PostgreSQL refuses NUL in text, and both databases must hold the same.
     &str => Text(|text| text.replace('\0', "\u{fffd}")),
     &[u8] => Bytes(<[u8]>::to_vec),
@@ -93,6 +101,12 @@ impl Sql {
         let last = args.last().expect("an IN list is never empty").clone();
         args.resize(args.len().next_power_of_two(), last);
         Self { text: placeholders(args.len()), args }
+    }
+
+    /// Letters outside ASCII match only in the case that they are given in, on both databases.
+    pub(crate) fn contains(column: &str, text: &str) -> Self {
+        let literal = text.to_ascii_lowercase().replace('!', "!!").replace('%', "!%").replace('_', "!_");
+        sql!(format!("lower({column}) LIKE ? ESCAPE '!'"), format!("%{literal}%").as_str())
     }
 
     /// Statements that put `rows` between `before` and `after`, as `VALUES (...), (...)`, in a few fixed sizes.
@@ -149,6 +163,10 @@ impl Row {
         T::read(self)?.ok_or_else(|| model::Error::Storage(format!("column {} is null", self.next_column)))
     }
 
+    pub(crate) fn skip(&mut self, columns: usize) {
+        self.next_column += columns;
+    }
+
     fn decode<T>(&mut self) -> Result<Option<T>>
     where
         T: for<'r> sqlx::Decode<'r, sqlx::Sqlite>
@@ -194,4 +212,12 @@ column! {
     JobId: i64 => |value| Ok(JobId(value)),
     RunId: i64 => |value| Ok(RunId(value)),
     State: i64 => crate::codes::state_from,
+    RunKind: i64 => crate::codes::kind_from,
+    Lane: i64 => |code| Ok(crate::codes::lane_from(code)),
+    Writes: i64 => |code| Ok(if code == 1 { Writes::Held } else { Writes::Released }),
+    Removal: i64 => |code| Ok(if code == 1 { Removal::Runs } else { Removal::Output }),
+    Trigger: String => |word| word.parse(),
+    Method: String => |word| word.parse(),
+    Source: String => |word| word.parse(),
+    Kept: String => |word| word.parse(),
 }

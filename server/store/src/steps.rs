@@ -5,7 +5,8 @@ use crate::runs::{EXECUTION, execution_values, read_execution};
 use crate::sql::overwrite;
 use crate::{Conn, Row, Sql, Tx};
 
-const DETAILS: &str = "position, stage, exit_code, progress, output_bytes";
+const DETAILS: &str = "position, stage, exit_code, progress, output_bytes, \
+    kept, parent, cpu_ms, peak_bytes, note, tolerated, reused_from, called_run";
 
 fn read(row: &mut Row) -> Result<Step> {
     Ok(Step {
@@ -16,6 +17,14 @@ fn read(row: &mut Row) -> Result<Step> {
         exit_code: row.get()?,
         progress: row.get()?,
         output_bytes: row.get()?,
+        kept: row.get()?,
+        parent: row.get()?,
+        cpu_ms: row.get()?,
+        peak_bytes: row.get()?,
+        note: row.get()?,
+        tolerated: row.get()?,
+        reused_from: row.get()?,
+        called_run: row.get()?,
         execution: read_execution(row)?,
     })
 }
@@ -36,10 +45,25 @@ pub async fn matching(conn: &mut Conn, steps: &[(RunId, &Step)]) -> Result<Vec<(
 
 pub async fn save(tx: &mut Tx, steps: &[(RunId, &Step)]) -> Result<()> {
     let rows = steps.iter().map(|(run, step)| {
-        let Step { name, attempt, position, stage, execution, exit_code, progress, output_bytes } = step;
-        let mut row =
-            args![*run, name.as_str(), *attempt, *position, stage.as_deref(), *exit_code, *progress, *output_bytes];
-        row.extend(execution_values(execution));
+        let mut row = args![
+            *run,
+            step.name.as_str(),
+            step.attempt,
+            step.position,
+            step.stage.as_deref(),
+            step.exit_code,
+            step.progress,
+            step.output_bytes,
+            step.kept.map(|kept| kept.as_str()),
+            step.parent.as_deref(),
+            step.cpu_ms,
+            step.peak_bytes,
+            step.note.as_deref(),
+            step.tolerated,
+            step.reused_from,
+            step.called_run
+        ];
+        row.extend(execution_values(&step.execution));
         row
     });
     let columns = format!("{DETAILS}, {EXECUTION}");

@@ -8,12 +8,20 @@ use crate::sql::overwrite;
 use crate::{Conn, Row, Sql, Tx};
 
 const ACTIVITY: &str = "first_at, recent, deciding, reports_items, last_agent, watermark";
-pub(crate) const COLUMNS: &str =
-    "first_at, recent, deciding, reports_items, last_agent, watermark, oldest_scheduled, oldest_queued, oldest_parked";
+pub(crate) const COLUMNS: &str = "first_at, recent, deciding, reports_items, last_agent, watermark, oldest_scheduled, oldest_queued, oldest_parked, retrying, holding";
 
 pub(crate) fn read(row: &mut Row) -> Result<JobSummary> {
     let activity = read_activity(row)?;
-    Ok(JobSummary { activity, waiting: Waiting { scheduled: row.get()?, queued: row.get()?, parked: row.get()? } })
+    Ok(JobSummary {
+        activity,
+        waiting: Waiting {
+            scheduled: row.get()?,
+            queued: row.get()?,
+            parked: row.get()?,
+            retrying: row.get()?,
+            holding: row.get()?,
+        },
+    })
 }
 
 fn read_activity(row: &mut Row) -> Result<Activity> {
@@ -27,15 +35,10 @@ fn read_activity(row: &mut Row) -> Result<Activity> {
     })
 }
 
-/// Four little-endian `i64`s a run: id, time, duration or -1, and twice the state's code plus 1 for rejected rows.
+/// Four little-endian `i64`s a run: id, time, duration or -1, and twice the state's code plus 1 for a warning.
 fn pack(runs: &[RecentRun]) -> Vec<u8> {
     let fields = |run: &RecentRun| {
-        [
-            run.id.0,
-            run.scheduled_at.0,
-            run.exec_ms.unwrap_or(-1),
-            state_code(run.state) * 2 + i64::from(run.rejected_rows),
-        ]
+        [run.id.0, run.scheduled_at.0, run.exec_ms.unwrap_or(-1), state_code(run.state) * 2 + i64::from(run.warned)]
     };
     runs.iter().flat_map(fields).flat_map(i64::to_le_bytes).collect()
 }
@@ -49,7 +52,7 @@ fn unpack(bytes: Option<Vec<u8>>) -> Result<Vec<RecentRun>> {
             scheduled_at: Timestamp(scheduled_at),
             state: state_from(state / 2)?,
             exec_ms: (exec_ms >= 0).then_some(exec_ms),
-            rejected_rows: state % 2 == 1,
+            warned: state % 2 == 1,
         })
     };
     bytes.as_chunks().0.as_chunks().0.iter().map(run).collect()
@@ -74,7 +77,7 @@ pub async fn save_activities(tx: &mut Tx, activities: &[(JobId, Activity)]) -> R
         .await
 }
 
-/// Looks up anew the oldest waiting runs of these jobs.
+/// Looks up anew what the open runs of these jobs add up to.
 pub async fn refresh_waiting(tx: &mut Tx, jobs: &[JobId]) -> Result<()> {
     let oldest = |state: i64| {
         format!(
@@ -82,9 +85,18 @@ pub async fn refresh_waiting(tx: &mut Tx, jobs: &[JobId]) -> Result<()> {
               ORDER BY scheduled_at LIMIT 1)"
         )
     };
+    let any = |condition: &str| {
+        format!(
+            "COALESCE((SELECT 1 FROM runs WHERE runs.job_id = job_summaries.job_id AND {condition} AND state < 4 LIMIT 1), 0)"
+        )
+    };
     let update = |jobs: &[JobId]| {
         let [scheduled, queued, parked] = [0, 1, 2].map(oldest);
-        let set = format!("oldest_scheduled = {scheduled}, oldest_queued = {queued}, oldest_parked = {parked}");
+        let [retrying, holding] = ["retry > 0", "writes IS NOT NULL"].map(any);
+        let set = format!(
+            "oldest_scheduled = {scheduled}, oldest_queued = {queued}, oldest_parked = {parked},
+            retrying = {retrying}, holding = {holding}"
+        );
         sql!(format!("UPDATE job_summaries SET {set} WHERE job_id IN")).then(Sql::list(jobs.iter().copied()))
     };
     tx.execute_all(jobs.chunks(256).map(update).collect()).await

@@ -1,140 +1,188 @@
 //! The list of runs: a table at full width, and compact rows beside a selected run. CSS makes the difference.
 
-use leptos::prelude::*;
-use model::Result;
-use model::history::{NamedRun, RunFilter, RunPage, Tally};
-use model::run::{Run, Trigger};
-use model::text::{counted, duration, grouped, shorten};
+use std::collections::HashMap;
 
+use leptos::prelude::*;
+use model::filter::RunFilter;
+use model::history::{Effort, NamedRun, RunPage};
+use model::text::{counted, grouped};
+use model::{Result, RunId};
+
+use super::columns::{Column, Filter};
 use super::query::{HistoryQuery, RANGE_KEYS};
 use crate::Viewer;
 use crate::components::badge::Look;
 use crate::components::controls::choice;
+use crate::icon::Icon;
 use crate::links::{HISTORY, Link};
 
-/// For an empty list: how many runs there would be without each filter.
-pub(super) struct Hidden {
+const PAGE_RUNS: usize = 50;
+
+pub(super) struct List {
+    page: RunPage,
+    inputs: HashMap<RunId, String>,
+    /// For an empty list: how many runs there would be without each kind of filter.
+    hidden: Option<Hidden>,
+}
+
+struct Hidden {
+    by_columns: i64,
     by_status: i64,
     by_range: i64,
     in_all: i64,
 }
 
-impl Hidden {
-    pub async fn count(viewer: &Viewer, query: &HistoryQuery, in_range: &Tally) -> Result<Self> {
-        Ok(Self {
-            by_status: in_range.total(),
-            by_range: viewer.engine.tally(&RunFilter { from: None, to: None, ..query.filter.clone() }).await?.total(),
-            in_all: viewer.engine.tally(&RunFilter::default()).await?.total(),
-        })
+impl List {
+    pub async fn load(viewer: &Viewer, query: &HistoryQuery) -> Result<Self> {
+        let (engine, filter) = (&viewer.engine, &query.filter);
+        let page = engine.runs(filter, query.cursor, PAGE_RUNS, query.effort).await?;
+        let shows_input = query.columns.iter().any(|column| column.key == "input");
+        let with_input: Vec<RunId> = page.runs.iter().map(|named| named.run.id).filter(|_| shows_input).collect();
+        let mut list = Self { inputs: engine.input_previews(&with_input).await?, hidden: None, page };
+        if list.page.runs.is_empty() {
+            let total = async |filter: RunFilter| engine.tally(&filter).await.map(|tally| tally.total());
+            list.hidden = Some(Hidden {
+                by_columns: total(filter.clone()).await?,
+                by_status: total(RunFilter { statuses: Vec::new(), outcomes: Vec::new(), ..filter.clone() }).await?,
+                by_range: total(RunFilter { from: None, to: None, ..filter.clone() }).await?,
+                in_all: total(RunFilter::default()).await?,
+            });
+        }
+        Ok(list)
     }
 
     pub fn nothing_exists(&self) -> bool {
-        self.in_all == 0
+        self.hidden.as_ref().is_some_and(|hidden| hidden.in_all == 0)
     }
 
-    fn view(&self, query: &HistoryQuery) -> impl IntoView + use<> {
+    pub fn view(self, viewer: &Viewer, query: &HistoryQuery) -> impl IntoView + use<> {
+        let Self { page: RunPage { runs, next, is_partial }, inputs, hidden } = self;
+        let selected = runs.iter().position(|named| Some(named.run.id) == query.run);
+        let (previous, following) =
+            (selected.and_then(|index| index.checked_sub(1)), selected.map_or(0, |index| index + 1));
+        let key = |index: usize| {
+            [(Some(index) == previous, "k"), (index == following, "j")]
+                .into_iter()
+                .find_map(|(applies, key)| applies.then_some(key))
+        };
+        let rows = runs
+            .iter()
+            .enumerate()
+            .map(|(index, named)| row(viewer, query, named, inputs.get(&named.run.id), key(index)));
+        let content = match hidden {
+            Some(hidden) => hidden.view(query, is_partial),
+            None => view! {
+                <table>
+                    <thead><tr>{query.columns.iter().map(|column| heading(query, column)).collect_view()}</tr></thead>
+                    <tbody data-steady>{rows.collect_view()}</tbody>
+                </table>
+            }
+            .into_any(),
+        };
+        let onward = next.map(|next| {
+            let link = query.link.clone().with("cursor", next);
+            if is_partial {
+                choice(link.with("effort", Effort::More), false, "button small", "Search further back")
+            } else {
+                choice(link, false, "button small", "Older")
+            }
+        });
+        let reached = next.filter(|_| is_partial).map(|next| view! { <span class="muted">{format!("Searched back to {}", viewer.date_and_minute(next.scheduled_at))}</span> });
+        let newest = query.cursor.map(|_| choice(query.list_link(), false, "button small", "Newest"));
+        let pager = (newest.is_some() || onward.is_some())
+            .then(|| view! { <nav class="pager" aria-label="Pages">{reached}{newest}{onward}</nav> });
+        let place = format!("{} {:?}", query.view_link(), query.cursor);
+        view! {
+            <section id="runs" class=if query.filter.jobs.len() == 1 { "card runs of-one-job" } else { "card runs" } aria-label="Runs">
+                <header><h2>"Runs"</h2><span class="muted">"Newest first"</span></header>
+                <div class="scroller" data-top-on-change=place>{content}{pager}</div>
+            </section>
+        }
+    }
+}
+
+impl Hidden {
+    fn view(&self, query: &HistoryQuery, is_partial: bool) -> AnyView {
         let way_out = |hidden: i64, by: &str, link: Link, label: &'static str| {
             (hidden > 0).then(
                 || view! { <p>{format!("{by} {}. ", counted(hidden, "run"))}{choice(link, false, "link", label)}</p> },
             )
         };
-        let (here, stuck) = (query.list_link(), self.by_status == 0 && self.by_range == 0);
-        view! {
-            <div class="empty">
-                <h2>{if query.cursor.is_some() { "No older runs" } else { "No runs match" }}</h2>
-                {query.cursor.is_none().then(|| view! {
-                    {way_out(self.by_status, "The status tab hides", here.clone().without(&["status", "outcome"]), "Show every status")}
-                    {way_out(self.by_range, "The time range hides", here.clone().without(&RANGE_KEYS).with("range", "all"), "Show all time")}
-                    {way_out(if stuck { self.in_all } else { 0 }, "Together the filters hide", Link::to(HISTORY).with("range", "all"), "Show every run")}
-                })}
-            </div>
-        }
+        let here = query.list_link();
+        let ways_out = [
+            way_out(
+                if is_partial { 0 } else { self.by_columns },
+                "The columns' filters hide",
+                query.without_conditions(),
+                "Remove them",
+            ),
+            way_out(
+                self.by_status - self.by_columns,
+                "The status tab hides",
+                here.clone().without(&["status", "outcome"]),
+                "Show every status",
+            ),
+            way_out(
+                self.by_range - self.by_columns,
+                "The time range hides",
+                here.without(&RANGE_KEYS).with("range", "all"),
+                "Show all time",
+            ),
+            way_out(
+                if self.by_status + self.by_range == 0 { self.in_all } else { 0 },
+                "Together the filters hide",
+                Link::to(HISTORY).with("range", "all"),
+                "Show every run",
+            ),
+        ];
+        let title = match (is_partial, query.cursor) {
+            (true, _) => "No match so far",
+            (false, Some(_)) => "No older runs",
+            (false, None) => "No runs match",
+        };
+        view! { <div class="empty"><h2>{title}</h2>{query.cursor.is_none().then_some(ways_out)}</div> }.into_any()
     }
 }
 
-pub(super) fn view(
-    viewer: &Viewer,
-    query: &HistoryQuery,
-    page: RunPage,
-    hidden: Option<Hidden>,
-) -> impl IntoView + use<> {
-    let selected = page.runs.iter().position(|named| Some(named.run.id) == query.run);
-    let (previous, next) = (selected.and_then(|index| index.checked_sub(1)), selected.map_or(0, |index| index + 1));
-    let key = |index: usize| {
-        [(Some(index) == previous, "k"), (index == next, "j")]
-            .into_iter()
-            .find_map(|(applies, key)| applies.then_some(key))
-    };
-    let rows =
-        page.runs.into_iter().enumerate().map(|(index, named)| row(viewer, query, named, key(index))).collect_view();
-    let headings = [
-        ("status", "Status"),
-        ("job", "Job"),
-        ("trigger", "Trigger"),
-        ("time", "Scheduled"),
-        ("wait", "Wait time"),
-        ("exec", "Exec time"),
-        ("items", "Items"),
-        ("error", "Error"),
-    ];
-    let table = view! {
-        <table>
-            <thead><tr>{headings.map(|(class, label)| view! { <th scope="col" class=class>{label}</th> })}</tr></thead>
-            <tbody data-steady>{rows}</tbody>
-        </table>
-    };
-    let pager = view! {
-        <nav class="pager" aria-label="Pages">
-            {query.cursor.map(|_| choice(query.list_link(), false, "button small", "Newest"))}
-            {page.next.map(|next| choice(query.link.clone().with("cursor", next), false, "button small", "Older"))}
-        </nav>
-    };
+fn heading(query: &HistoryQuery, column: &Column) -> impl IntoView + use<> {
+    let is_set = column.filter.keys().iter().any(|(key, _)| query.link.get(key).is_some());
+    let link = query.link.clone().opening("filters", column.key).to_string();
     view! {
-        <section id="runs" class=if query.filter.job.is_some() { "card runs of-one-job" } else { "card runs" } aria-label="Runs">
-            <header><h2>"Runs"</h2><span class="muted">"Newest first"</span></header>
-            <div class="scroller" data-top-on-change=query.link.clone().without(&["run", "log", "level", "step", "q", "line", "data", "view"]).to_string()>
-                {hidden.map_or_else(|| table.into_any(), |hidden| hidden.view(query).into_any())}
-                {(query.cursor.is_some() || page.next.is_some()).then_some(pager)}
-            </div>
-        </section>
-    }
-}
-
-pub(super) fn trigger_label(run: &Run) -> &'static str {
-    match run.trigger {
-        _ if run.generated => "Generated",
-        _ if run.restart_of.is_some() => "Restart",
-        Trigger::Manual => "Manual",
-        Trigger::Scheduled => "Scheduled",
-        Trigger::Api => "API",
-        Trigger::External => "External",
+        <th scope="col" class=column.key>
+            <a href=link aria-current=is_set.then_some("true") title=format!("Filter by {}", column.label.to_lowercase())>{column.label}{Icon::Filter.view()}</a>
+        </th>
     }
 }
 
 fn row(
     viewer: &Viewer,
     query: &HistoryQuery,
-    NamedRun { job, run }: NamedRun,
+    named: &NamedRun,
+    input: Option<&String>,
     key: Option<&'static str>,
 ) -> impl IntoView + use<> {
-    let timing =
-        |class: &'static str, milliseconds: Option<i64>| view! { <td class=class>{milliseconds.map(duration)}</td> };
-    let exact = [("Waited", run.wait_ms()), ("Ran", run.execution.exec_ms())];
-    let exact: Vec<_> =
-        exact.into_iter().filter_map(|(verb, time)| Some(format!("{verb} {} ms", grouped(time?)))).collect();
-    let so_far = run.execution.started_at.filter(|_| !run.state().has_ended()).map(|started| viewer.now.since(started));
-    let error =
-        run.execution.error.as_deref().map(|error| shorten(error.lines().next().unwrap_or_default(), 200).into_owned());
+    let run = &named.run;
+    let cell = |column: &&Column| {
+        match column.filter {
+        Filter::Status => {
+            let exact = [("Waited", run.wait_ms()), ("Ran", run.execution.exec_ms())];
+            let exact: Vec<_> = exact.into_iter().filter_map(|(verb, time)| Some(format!("{verb} {} ms", grouped(time?)))).collect();
+            let link = query.link.clone().selecting(run.id).to_string();
+            view! { <td class="status"><a href=link data-key=key title=exact.join("\n")>{Look::of_run(run).badge()}</a></td> }.into_any()
+        }
+        Filter::Job => view! { <td class="job"><strong>{named.job.clone()}</strong><span class="muted">{format!(" #{}", run.id)}</span></td> }.into_any(),
+        _ => {
+            let text = if column.key == "input" { input.cloned() } else { (column.text)(viewer, named) };
+            match text {
+                Some(text) => view! { <td class=column.key data-label=(!column.is_usual).then_some(column.label)>{text}</td> }.into_any(),
+                None => view! { <td class=column.key></td> }.into_any(),
+            }
+        }
+    }
+    };
     view! {
         <tr id=format!("run-{}", run.id) data-run-id=run.id.0 aria-current=(query.run == Some(run.id)).then_some("true")>
-            <td class="status"><a href=query.link.clone().selecting(run.id).to_string() data-key=key title=exact.join("\n")>{Look::of_run(&run).badge()}</a></td>
-            <td class="job"><strong>{job}</strong><span class="muted">{format!(" #{}", run.id)}</span></td>
-            <td class="trigger">{trigger_label(&run)}</td>
-            <td class="time">{viewer.time_beside(run.scheduled_at, viewer.now)}</td>
-            {timing("wait", run.wait_ms())}
-            {timing("exec", run.execution.exec_ms().or(so_far))}
-            <td class="items">{run.execution.counts.items.map(grouped)}</td>
-            <td class="error">{error}</td>
+            {query.columns.iter().map(cell).collect_view()}
         </tr>
     }
 }

@@ -10,7 +10,9 @@ use crate::Viewer;
 use crate::components::controls::{apply_button, checkbox, menu, search_field};
 use crate::icon::Icon;
 use crate::islands::{self, LogView};
-use crate::links::{HISTORY, Link};
+use crate::links::{DATA_KEYS, HISTORY, Link};
+
+const STEPS_OFFERED: usize = 50;
 
 pub(super) struct LogPane {
     filter: LogFilter,
@@ -39,12 +41,12 @@ impl LogPane {
             focus =
                 viewer.engine.log(run.id, &errors, LogWindow::START, 1).await?.lines.first().map(|line| line.number);
         }
-        let line_link = here.clone().without(&["data"]).with("line", "").to_string();
+        let line_link = here.clone().without_dialog().without(&DATA_KEYS).with("line", "").to_string();
         let island = LogView::load(viewer, run.id, filter.clone(), focus, line_link).await?;
         Ok(Some(Self { filter, island_id, island: Some(island) }))
     }
 
-    pub fn view(self, here: &Link, RunDetail { run, steps, .. }: &RunDetail) -> AnyView {
+    pub fn view(self, here: &Link, RunDetail { run, steps, definition, .. }: &RunDetail) -> AnyView {
         let LogFilter { levels, step: chosen_step, text } = self.filter;
         let levels_label = match levels[..] {
             [] => "All levels".to_owned(),
@@ -64,7 +66,13 @@ impl LogPane {
             let (value, label) = (name.cloned().unwrap_or_default(), name.cloned().unwrap_or("All steps".into()));
             view! { <label class="menu-item"><input type="radio" name="step" value=value checked=checked />{label}</label> }
         };
-        let begun = steps.iter().filter(|step| step.execution.state != State::Scheduled).map(|step| Some(&step.name));
+        // A click on any step's name also chooses it.
+        let begun = steps
+            .iter()
+            .filter(|step| step.parent.is_none() && step.execution.state != State::Scheduled)
+            .take(STEPS_OFFERED);
+        let mut begun: Vec<_> = begun.map(|step| Some(&step.name)).collect();
+        begun.extend(Some(chosen_step.as_ref()).filter(|chosen| chosen.is_some() && !begun.contains(chosen)));
         let step_choices = [None].into_iter().chain(begun).map(step).collect_view();
         let step_label = view! { <span>{chosen_step.clone().unwrap_or("All steps".into())}</span> };
         view! {
@@ -72,7 +80,7 @@ impl LogPane {
                 <form action=HISTORY data-filter>
                     <header>
                         <h2>"Run log"</h2>
-                        {menu("level-menu", levels_label, Level::ALL.iter().map(level).collect_view())}
+                        {menu("level-menu", levels_label, Level::ALL.iter().filter(|level| definition.as_ref().is_none_or(|job| **level >= job.log_level)).map(level).collect_view())}
                         {menu("step-menu", step_label, step_choices)}
                         {apply_button()}
                         <a class="icon-button" href=format!("/api/v1/runs/{}/log.txt", run.id) download=format!("run-{}.log", run.id) aria-label="Download the log" title="Download the log">

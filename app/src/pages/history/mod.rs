@@ -1,99 +1,85 @@
 //! The History view: runs under a histogram; with one selected, also that run and its log.
 
+mod actions;
+mod columns;
+mod counts;
 mod data;
+mod debug;
+mod filters;
 mod list;
 mod log;
 mod query;
 mod run;
+mod step_row;
 mod steps;
 mod toolbar;
+mod tools;
 
 use futures_util::try_join;
 use leptos::prelude::*;
 use model::Result;
-use model::history::{Histogram, RunFilter};
-use model::time::{DAY, MINUTE};
+use model::filter::RunFilter;
 
+use self::counts::Counts;
 use self::data::DataDialog;
+use self::list::List;
 use self::log::LogPane;
 use self::query::HistoryQuery;
 use super::layout::Page;
-use crate::Viewer;
-use crate::components::chart;
-use crate::components::controls::banner;
+use crate::components::filters::problems;
 use crate::components::first_job::first_job;
-use crate::icon::Icon;
 use crate::links::HISTORY;
+use crate::{Viewer, dialogs};
 
-const PAGE_RUNS: usize = 50;
+/// The runs that an address of this view lists.
+pub fn filter(viewer: &Viewer, query: &str) -> Result<RunFilter> {
+    HistoryQuery::parse(query, viewer).map(|query| query.filter)
+}
 
 pub async fn page(viewer: &Viewer, query: &str) -> Result<String> {
-    let (query, engine) = (HistoryQuery::parse(query, viewer)?, &viewer.engine);
-    let every_state = RunFilter { statuses: Vec::new(), outcomes: Vec::new(), ..query.filter.clone() };
+    let query = HistoryQuery::parse(query, viewer)?;
+    let (here, engine) = (&query.link, &viewer.engine);
     let selected = async {
         let Some(id) = query.run else { return Ok(None) };
         let detail = engine.run(id).await?;
-        let (log, data) =
-            try_join!(LogPane::load(viewer, &query.link, &detail), DataDialog::load(viewer, &query.link, &detail))?;
-        Ok(Some((detail, log, data)))
+        let parts = try_join!(
+            LogPane::load(viewer, here, &detail),
+            DataDialog::load(viewer, here, &detail),
+            debug::beside_original(viewer, here, &detail)
+        )?;
+        Ok(Some((detail, parts)))
     };
-    let (runs, tally, histogram, selected) = try_join!(
-        engine.runs(&query.filter, query.cursor, PAGE_RUNS),
-        engine.tally(&every_state),
-        engine.histogram(&query.filter),
-        selected
-    )?;
-    let hidden = if runs.runs.is_empty() { Some(list::Hidden::count(viewer, &query, &tally).await?) } else { None };
+    let dialog = async {
+        if here.get("dialog") == Some("filters") {
+            filters::dialog(viewer, &query).await.map(Some)
+        } else {
+            dialogs::load(viewer, here).await
+        }
+    };
+    let (list, counts, selected, views, dialog) =
+        try_join!(List::load(viewer, &query), Counts::load(viewer, &query), selected, engine.saved_views(), dialog)?;
+    let title = match (&selected, &query.filter.jobs[..]) {
+        (Some((detail, _)), _) => format!("{} #{}", detail.job.name, detail.run.id),
+        (None, [job]) => format!("History of {job}"),
+        (None, _) => "History".into(),
+    };
 
-    let title = match &selected {
-        Some((detail, ..)) => format!("{} #{}", detail.job.name, detail.run.id),
-        None => query.filter.job.as_ref().map_or("History".into(), |job| format!("History of {job}")),
-    };
-    Ok(Page { section: HISTORY, title }.render(viewer, || {
-        let (run, log, dialog) = match selected {
-            Some((detail, log, data)) => (
-                Some(run::view(viewer, &query.link, &detail, log.is_some())),
-                log.map(|log| log.view(&query.link, &detail)),
-                data.map(|data| data.view(&query.link, &detail)),
+    Ok(Page { section: HISTORY, title, here }.render(viewer, || {
+        let (run, log, data) = match selected {
+            Some((detail, (log, data, beside))) => (
+                Some(run::view(viewer, here, &detail, log.is_some(), beside)),
+                log.map(|log| log.view(here, &detail)),
+                data.map(|data| data.view(here, &detail)),
             ),
             None => (None, None, None),
         };
-        let content = if run.is_none() && hidden.as_ref().is_some_and(list::Hidden::nothing_exists) {
+        let content = if run.is_none() && list.nothing_exists() {
             first_job(viewer, "No runs yet")
         } else {
-            let class = ["panes", "panes with-run", "panes with-run with-log"]
-                [usize::from(run.is_some()) + usize::from(log.is_some())];
-            view! {
-                {histogram_view(viewer, &query, &histogram)}
-                <div id="panes" class=class>{list::view(viewer, &query, runs, hidden)}{run}{log}</div>
-            }
-            .into_any()
+            let class = ["panes", "panes with-run", "panes with-run with-log"][usize::from(run.is_some()) + usize::from(log.is_some())];
+            view! { {counts.histogram(viewer, &query)}<div id="panes" class=class>{list.view(viewer, &query)}{run}{log}</div> }.into_any()
         };
-        let problem = query
-            .range_problem
-            .clone()
-            .map(|problem| banner("bad", Icon::Failure, view! { <span role="alert">{problem}</span> }));
-        (
-            view! { <main id="history">{toolbar::view(viewer, &query, &tally)}{problem}{content}</main> }.into_any(),
-            dialog,
-        )
+        let toolbar = toolbar::view(viewer, &query, &counts, tools::view(&query, views));
+        (view! { <main id="history">{toolbar}{problems(&query.problems)}{content}</main> }.into_any(), dialog.or(data))
     }))
-}
-
-fn histogram_view(viewer: &Viewer, query: &HistoryQuery, histogram: &Histogram) -> impl IntoView + use<> {
-    let (buckets, length) = (histogram.buckets, histogram.buckets.end().since(histogram.buckets.start));
-    let at = |quarter: i64| buckets.start_of(buckets.count * quarter as usize / 4);
-    let label = |quarter: i64| match length {
-        _ if quarter == 4 && query.filter.to.is_none() => "now".to_owned(),
-        _ if length > 10 * DAY => viewer.date(at(quarter)),
-        _ if quarter == 0 || !viewer.same_day(at(quarter), at(quarter - 1)) => viewer.date_and_minute(at(quarter)),
-        _ if length < 20 * MINUTE => viewer.time(at(quarter)),
-        _ => viewer.time(at(quarter))[..5].to_owned(),
-    };
-    view! {
-        <div id="histogram" class="card histogram">
-            {chart::runs(histogram, query.list_link())}
-            <div class="axis" aria-hidden="true">{[0, 1, 2, 3, 4].map(|quarter| view! { <span>{label(quarter)}</span> })}</div>
-        </div>
-    }
 }

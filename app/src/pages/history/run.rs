@@ -1,42 +1,50 @@
 //! The selected run: its header and actions.
 
 use leptos::prelude::*;
-use model::action::{Action, Verdict};
 use model::areas::RunDetail;
+use model::run::{Lane, RunKind};
 use model::text::{counted, grouped};
 use model::{RunId, State, Timestamp};
 
-use super::list::trigger_label;
-use super::steps;
+use super::columns::trigger_label;
+use super::{actions, steps};
 use crate::Viewer;
 use crate::components::badge::Look;
-use crate::components::controls::post_button;
 use crate::icon::Icon;
 use crate::links::Link;
 
-pub(super) fn view(viewer: &Viewer, here: &Link, detail: &RunDetail, log_is_open: bool) -> AnyView {
+/// `beside` is for a debug run.
+pub(super) fn view(
+    viewer: &Viewer,
+    here: &Link,
+    detail: &RunDetail,
+    log_is_open: bool,
+    beside: Option<AnyView>,
+) -> AnyView {
     let RunDetail { run, job, steps, .. } = detail;
     let log_toggle = if log_is_open { here.clone().with("log", "off") } else { here.clone().without(&["log"]) };
-    let close = here.clone().without(&["run", "level", "step", "q", "line", "data"]);
-    let shown_by_a_step = steps.iter().any(|step| step.execution.error == run.execution.error);
+    let close = here.clone().without_run().without(&["level", "q"]);
+    let mut parts = steps.iter().map(|step| &step.execution).chain(detail.shards.iter().map(|shard| &shard.execution));
+    let shown_by_a_step = parts.any(|part| part.error == run.execution.error);
     let error = run.execution.error.clone().filter(|_| !shown_by_a_step);
     view! {
         <section id=format!("detail-{}", run.id) class="card run" aria-label="Selected run" data-run=run.id.0>
             <div class="run-head">
                 <header>
-                    <h2>{job.name.clone()}<span class="muted">{format!(" #{}", run.id)}</span></h2>
+                    <h2><a href=Link::job(job.id).to_string()>{job.name.clone()}</a><span class="muted">{format!(" #{}", run.id)}</span></h2>
                     {Look::of_run(run).badge()}
                     <a class="icon-button" href=close.to_string() aria-label="Close this run" data-key="Escape">{Icon::Close.view()}</a>
                 </header>
                 {facts(viewer, detail)}
-                {notes(here, detail)}
+                {notes(viewer, here, detail)}
                 {error.map(|error| view! { <p class="error-text">{error}</p> })}
                 <div class="actions">
-                    {actions(here, detail)}
-                    <a class="button log-toggle" href=log_toggle.to_string() aria-current=log_is_open.then_some("true")>{Icon::Panel.view()}"Run log"</a>
+                    {actions::view(here, detail)}
+                    <a class="button log-toggle" href=log_toggle.to_string() data-key="l" aria-current=log_is_open.then_some("true")>{Icon::Panel.view()}"Run log"</a>
                 </div>
             </div>
             {steps::view(viewer, here, detail)}
+            {beside}
         </section>
     }
     .into_any()
@@ -65,57 +73,57 @@ fn facts(viewer: &Viewer, RunDetail { run, .. }: &RunDetail) -> impl IntoView + 
         ("Items", counts.items.map(|items| grouped(items) + &rejected.unwrap_or_default())),
         (if run.is_watched() { "Host" } else { "Agent" }, run.agent.clone()),
     ];
-    view! { <dl class="facts">{facts.map(|(name, value)| view! { <div><dt>{name}</dt><dd>{value.unwrap_or("—".into())}</dd></div> })}</dl> }
+    let facts = facts.into_iter().chain(run.window.map(|window| ("Data window", Some(viewer.window(window)))));
+    view! { <dl class="facts">{facts.map(|(name, value)| view! { <div><dt>{name}</dt><dd>{value.unwrap_or("—".into())}</dd></div> }).collect_view()}</dl> }
 }
 
-fn notes(here: &Link, RunDetail { run, job, restarts, .. }: &RunDetail) -> impl IntoView + use<> {
+fn notes(
+    viewer: &Viewer,
+    here: &Link,
+    RunDetail { run, job, restarts, wait, .. }: &RunDetail,
+) -> impl IntoView + use<> {
     let text = |text: String| view! { <li>{text}</li> }.into_any();
-    let linking = |lead: &'static str, id: RunId| {
-        view! { <li>{lead}<a href=here.clone().selecting(id).to_string()>{format!("#{id}")}</a></li> }.into_any()
+    let linking = |lead: &str, id: RunId| {
+        view! { <li>{lead.to_owned()}<a href=here.clone().selecting(id).to_string()>{format!("#{id}")}</a></li> }
+            .into_any()
     };
     let cancelled = |who: &String| match run.state() {
         State::Running => format!("{who} cancelled it. Waiting for its processes to stop."),
         State::Ended(model::Outcome::Cancelled) => format!("Cancelled by {who}"),
         _ => format!("{who} cancelled it, but it ended first."),
     };
-    let queued = job.own.as_ref().filter(|_| run.state() == State::Queued);
+    let (debugs, restarts): (Vec<_>, Vec<_>) = restarts.iter().partition(|later| later.kind == RunKind::Debug);
+    let again = |later: &model::run::Run, words: [&'static str; 3]| {
+        if later.kind == RunKind::Debug { words[0] } else { words[1 + usize::from(later.retry == 0)] }
+    };
+    let version = run.job_version.zip(job.own.as_ref()).filter(|(_, own)| own.version > 1).map(|(version, own)| {
+        let link = Link::job(job.id).with("version", version).to_string();
+        view! { <li>"Ran "<a href=link>{format!("version {version}")}</a>{if version < own.version { " of the job, which has changed since" } else { " of the job" }}</li> }.into_any()
+    });
+    let backfill = match run.lane {
+        Some(Lane::Backfill { until }) => Some(text(format!(
+            "Part of a backfill up to {}. Cancelling it ends the backfill.",
+            viewer.date_and_minute(until)
+        ))),
+        _ => None,
+    };
     let notes = [
         run.generated.then(|| text("Generated for the demo: this run never executed.".into())),
+        run.debug_step.as_ref().map(|_| text("A debug run: it changes no status, window or count.".into())),
         run.cancelled_by.as_ref().map(cancelled).map(text),
-        run.parked_by.as_ref().map(|who| text(format!("Parked by {who}. It waits until someone unparks it."))),
-        queued.map(|own| text(format!("Waiting in the queue “{}” for the cluster “{}”.", own.queue, own.cluster))),
+        wait.as_ref().map(|wait| {
+            wait.blocker()
+                .map_or_else(|| text(wait.to_string()), |blocker| linking(&format!("{wait} The oldest is "), blocker))
+        }),
         run.external_id.as_ref().map(|id| text(format!("Reported as {id}"))),
-        run.parent_id.map(|parent| linking("Started by ", parent)),
-        run.restart_of.map(|original| linking("Restart of ", original)),
-        restarts.last().map(|latest| linking("Restarted as ", *latest)),
+        run.parent_id
+            .map(|parent| linking(if run.kind == RunKind::Shard { "A shard of " } else { "Started by " }, parent)),
+        run.restart_of.map(|original| linking(again(run, ["Debugs a step of ", "Retry of ", "Restart of "]), original)),
+        restarts.last().map(|latest| linking(again(latest, ["", "Retried as ", "Restarted as "]), latest.id)),
         (restarts.len() > 1).then(|| text(format!("Restarted {}", counted(restarts.len() as i64, "time")))),
+        debugs.last().map(|latest| linking("Debugged in ", latest.id)),
+        backfill,
+        version,
     ];
     view! { <ul class="notes">{notes.into_iter().flatten().collect_view()}</ul> }
-}
-
-/// The actions that suit the run's state. One that its job does not allow is disabled, and says why.
-fn actions(here: &Link, RunDetail { run, job, .. }: &RunDetail) -> impl IntoView + use<> {
-    let offered: &[Action] = match run.state() {
-        State::Scheduled | State::Queued => &[Action::Park, Action::Cancel],
-        State::Parked => &[Action::Unpark, Action::Cancel],
-        State::Running => &[Action::Cancel],
-        State::Ended(_) => &[Action::Restart],
-    };
-    let why_not = |action: Action| match action.verdict(run) {
-        Verdict::Allowed => job.why_not_runnable().filter(|_| action == Action::Restart),
-        Verdict::Needless(why) | Verdict::Refused(why) => Some(why),
-    };
-    let button = |action: &Action| {
-        let (class, icon, label) = match action {
-            Action::Restart => ("button primary", Icon::Restart, "Restart"),
-            Action::Unpark => ("button primary", Icon::Play, "Unpark"),
-            Action::Park => ("button", Icon::Pause, "Park"),
-            Action::Cancel => ("button danger", Icon::Cancel, "Cancel"),
-        };
-        let why_not = why_not(*action);
-        // The id keeps a click meant for one action from landing on the next, when the run's state changes.
-        let button = view! { <button id=format!("{action}-{}", run.id) class=class disabled=why_not.is_some() title=why_not>{icon.view()}{label}</button> };
-        post_button(format!("/runs/{}/{action}", run.id), here, button)
-    };
-    view! { {offered.iter().map(button).collect_view()}{why_not(offered[0]).map(|why| view! { <small class="muted">{why}</small> })} }
 }

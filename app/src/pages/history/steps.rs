@@ -1,124 +1,123 @@
-//! The selected run's steps, on a timeline.
+//! The selected run's tree of steps, or its shards. However large the tree, a page holds a bounded part of it.
+
+use std::collections::{HashMap, HashSet};
 
 use leptos::prelude::*;
 use model::areas::RunDetail;
-use model::definition::StepDefinition;
 use model::step::Step;
-use model::text::{byte_size, counted, duration, grouped};
-use model::{State, Timestamp};
+use model::text::{counted, grouped};
+use model::{Outcome, State};
 
+use super::step_row::{Row, Timeline, shard_view};
 use crate::Viewer;
-use crate::components::badge::Look;
 use crate::components::controls::choice;
-use crate::icon::Icon;
 use crate::links::Link;
 
+/// Of one list of steps: how many are shown in order, and how many more because they failed or are in progress.
+const PAGE_STEPS: usize = 50;
+const NOTABLE_STEPS: usize = 20;
+/// Past this many rows, groups start closed.
+const MOST_ROWS: usize = 200;
+
 pub(super) fn view(viewer: &Viewer, here: &Link, detail: &RunDetail) -> AnyView {
-    let RunDetail { run, steps, definition, .. } = detail;
-    if steps.is_empty() {
+    let timeline = Timeline::of(detail, viewer.now);
+    if !detail.shards.is_empty() {
+        let rows = detail.shards.iter().map(|shard| shard_view(here, shard, timeline)).collect_view();
+        let done_before = detail.run.total_shards.unwrap_or(0) - detail.shards.len() as i64;
+        let note = (done_before > 0).then(|| view! { <span class="muted">{format!("{} had finished in an earlier run", counted(done_before, "shard"))}</span> });
+        return view! { <header class="steps-head"><h3>"Shards"</h3>{note}</header><ol class="steps">{rows}</ol> }
+            .into_any();
+    } else if detail.steps.is_empty() {
         return view! { <p class="empty muted">"No steps were reported."</p> }.into_any();
     }
-    let executions = || steps.iter().map(|step| &step.execution).chain([&run.execution]);
-    let start = executions().filter_map(|execution| execution.started_at).min().unwrap_or(viewer.now);
-    let end =
-        if run.state().has_ended() { executions().filter_map(|execution| execution.finished_at).max() } else { None };
-    let timeline = (start, end.unwrap_or(viewer.now));
-
-    let detailed = here.get("view") == Some("detail");
+    let mut tree =
+        Tree { here, detail, timeline, children: HashMap::new(), has_data: HashSet::new(), rows: Vec::new() };
     let mut has_data = detail.input_bytes.is_some();
-    let item = |step: &Step| {
-        has_data |= step.output_bytes.is_some();
-        let planned = definition
-            .as_ref()
-            .filter(|_| detailed)
-            .and_then(|job| job.steps.iter().find(|planned| planned.name == step.name));
-        step_view(here, step, run.state().has_ended(), timeline, has_data, planned)
-    };
-    let views = definition.is_some().then(|| {
-        let switch = |link, current, label: &'static str| choice(link, current, "button small", label);
-        (
-            switch(here.clone().without(&["view"]), !detailed, "Normal"),
-            switch(here.clone().with("view", "detail"), detailed, "Detail"),
-        )
-    });
-    view! {
-        <header class="steps-head"><h3>"Steps"</h3>{views}</header>
-        <ol class="steps">{steps.iter().map(item).collect_view()}</ol>
+    for step in &detail.steps {
+        has_data |= step.kept.is_some();
+        tree.has_data.extend(has_data.then_some(step.name.as_str()));
+        tree.children.entry(step.parent.as_deref()).or_default().push(step);
     }
-    .into_any()
+    tree.add_list(None, 0);
+    let views = detail.definition.is_some().then(|| {
+        let detailed = here.get("view") == Some("detail");
+        [
+            (here.clone().without(&["view"]), !detailed, "Normal"),
+            (here.clone().with("view", "detail"), detailed, "Detail"),
+        ]
+        .map(|(link, current, label)| choice(link, current, "button small", label))
+    });
+    view! { <header class="steps-head"><h3>"Steps"</h3>{views}</header><ol class="steps">{tree.rows}</ol> }.into_any()
 }
 
-fn step_view(
-    here: &Link,
-    step: &Step,
-    run_ended: bool,
-    (start, end): (Timestamp, Timestamp),
-    has_data: bool,
-    planned: Option<&StepDefinition>,
-) -> impl IntoView + use<> {
-    let execution = &step.execution;
-    let unreached = execution.state == State::Scheduled;
-    let look = match (unreached, run_ended) {
-        (true, true) => Look { tone: "muted", icon: Icon::Skipped, label: "skipped" },
-        (true, false) => Look { tone: "muted", icon: Icon::Scheduled, label: "not started" },
-        _ => Look::of(execution.state),
-    };
-    let remarks = [
-        step.stage.clone(),
-        unreached.then(|| look.label.to_owned()),
-        execution.counts.items.map(|items| counted(items, "item")),
-        execution
-            .counts
-            .rejected
-            .filter(|rejected| *rejected > 0)
-            .map(|rejected| format!("{} rejected", grouped(rejected))),
-        execution.counts.bytes.map(byte_size),
-        step.progress
-            .filter(|_| execution.state == State::Running)
-            .map(|thousandths| format!("{}% done", thousandths / 10)),
-        (step.attempt > 1).then(|| format!("attempt {}", step.attempt)),
-        step.exit_code.filter(|code| *code != 0).map(|code| format!("exit code {code}")),
-    ];
-    let span = execution.started_at.map(|started| (started, execution.finished_at.unwrap_or(end)));
-    let bar = span.map(|(from, to)| {
-        let percent = |milliseconds: i64| milliseconds as f64 * 100.0 / end.since(start).max(1) as f64;
-        let width = percent(to.since(from)).max(3.0);
-        view! { <rect x=format!("{:.1}%", percent(from.since(start)).min(100.0 - width)) width=format!("{width:.1}%") height="100%" rx="4" /> }
-    });
-    let took = span.map(|(from, to)| to.since(from));
-    let chosen = here.get("step") == Some(&step.name);
-    let its_log = here.clone().without(&["step", "line", "log"]);
-    let its_log = if chosen { its_log } else { its_log.with("step", &step.name) };
-    let data_label = format!("Data after {}", step.name);
-    let data = if has_data && !unreached {
-        view! { <a class="button small" href=here.clone().with("data", &step.name).to_string() aria-label=data_label>{Icon::Table.view()}"Data"</a> }.into_any()
-    } else {
-        let why = if unreached {
-            "This step did not run."
-        } else {
-            "The run had no input, and no step wrote output up to here."
+fn is_notable(step: &Step) -> bool {
+    let state = step.execution.state;
+    matches!(state, State::Running | State::Queued | State::Ended(Outcome::WithErrors))
+        || (state.has_failed() && state != State::Ended(Outcome::Cancelled))
+}
+
+struct Tree<'a> {
+    here: &'a Link,
+    detail: &'a RunDetail,
+    timeline: Timeline,
+    children: HashMap<Option<&'a str>, Vec<&'a Step>>,
+    /// The steps up to which there is data to see.
+    has_data: HashSet<&'a str>,
+    rows: Vec<AnyView>,
+}
+
+impl<'a> Tree<'a> {
+    fn add_list(&mut self, parent: Option<&'a str>, depth: usize) {
+        let steps = self.children.remove(&parent).unwrap_or_default();
+        let is_paged_here = self.here.get("within") == parent;
+        let skip = self
+            .here
+            .parsed::<usize>("skip")
+            .ok()
+            .flatten()
+            .filter(|skip| is_paged_here && *skip < steps.len())
+            .unwrap_or(0);
+        let (page, mut room) = (skip..steps.len().min(skip + PAGE_STEPS), NOTABLE_STEPS);
+        for (index, step) in steps.iter().enumerate() {
+            if page.contains(&index) {
+                self.add(step, depth);
+            } else if skip == 0 && room > 0 && is_notable(step) {
+                room -= 1;
+                self.add(step, depth);
+            }
+        }
+        if page.len() < steps.len() {
+            let from = parent
+                .map_or(self.here.clone().without(&["within"]), |parent| self.here.clone().with("within", parent));
+            let turn =
+                |to: usize, label: &'static str| choice(from.clone().with("skip", to), false, "button small", label);
+            let [first, last, all] = [page.start + 1, page.end, steps.len()].map(|number| grouped(number as i64));
+            let also = if room < NOTABLE_STEPS { ", and some that failed or are in progress" } else { "" };
+            let (previous, next) = (
+                (skip > 0).then(|| turn(skip.saturating_sub(PAGE_STEPS), "Previous")),
+                (page.end < steps.len()).then(|| turn(page.end, "Next")),
+            );
+            self.rows.push(view! { <li class="pager"><span class="muted">{format!("{first}–{last} of {all}{also}")}</span>{previous}{next}</li> }.into_any());
+        }
+    }
+
+    fn add(&mut self, step: &'a Step, depth: usize) {
+        let within = self.children.get(&Some(step.name.as_str()));
+        let starts_open = self.rows.len() < MOST_ROWS && depth < 20 && (depth == 0 || is_notable(step));
+        let is_open = within.map(|_| starts_open != self.here.all("flip").any(|flipped| flipped == step.name));
+        // A failure is shown where it began, unless that is out of sight.
+        let is_shown_within = is_open == Some(true)
+            && within.is_some_and(|within| within.iter().any(|part| part.execution.error == step.execution.error));
+        let row = Row {
+            step,
+            depth,
+            is_open,
+            shows_error: !is_shown_within,
+            has_data: self.has_data.contains(step.name.as_str()),
         };
-        view! { <button class="button small" disabled title=why aria-label=data_label>{Icon::Table.view()}"Data"</button> }.into_any()
-    };
-    view! {
-        <li class="step" data-step-name=step.name.clone() aria-current=chosen.then_some("true")>
-            <span class=look.tone role="img" aria-label=look.label title=look.label>{look.icon.view()}</span>
-            <div class="step-name">
-                <a href=its_log.to_string() title=if chosen { "Show the whole log" } else { "Show only this step's log" }>{step.name.clone()}</a>
-                <small>{remarks.into_iter().flatten().collect::<Vec<_>>().join(" · ")}</small>
-            </div>
-            <svg class=format!("timeline {}", look.tone) aria-hidden="true">{bar}</svg>
-            <span class="took muted" title=took.map(|exact| format!("{} ms", grouped(exact)))>{took.map(duration)}</span>
-            {data}
-            {execution.error.clone().map(|error| view! { <p class="error-text">{error}</p> })}
-            {planned.map(configuration)}
-        </li>
+        self.rows.push(row.view(self.here, self.detail, self.timeline));
+        if is_open == Some(true) {
+            self.add_list(Some(&step.name), depth + 1);
+        }
     }
-}
-
-fn configuration(step: &StepDefinition) -> impl IntoView + use<> {
-    let variables = step.env.iter().map(|(name, template)| (format!("env.{name}"), template.clone()));
-    let timeout = step.timeout_ms.map(|limit| ("timeout".to_owned(), duration(limit)));
-    let settings = [("run".to_owned(), step.run.trim().to_owned())].into_iter().chain(variables).chain(timeout);
-    view! { <dl class="configuration">{settings.map(|(name, value)| view! { <dt>{name}</dt><dd>{value}</dd> }).collect_view()}</dl> }
 }

@@ -1,10 +1,9 @@
 //! The job, the range and the status tabs.
 
 use leptos::prelude::*;
-use model::history::Tally;
-use model::text::grouped;
 use model::{Outcome, State, Status};
 
+use super::counts::Counts;
 use super::query::{HistoryQuery, PRESETS, Preset, RANGE_KEYS, statuses_in_tab};
 use crate::Viewer;
 use crate::components::badge::Look;
@@ -12,24 +11,22 @@ use crate::components::controls::{choice, menu};
 use crate::icon::Icon;
 use crate::links::HISTORY;
 
-pub(super) fn view(viewer: &Viewer, query: &HistoryQuery, tally: &Tally) -> impl IntoView + use<> {
-    let job = query.filter.job.clone().map(|job| {
-        let every_job = query.list_link().without(&["job", "job_id"]).to_string();
-        view! { <a class="button chip" href=every_job title="Show all jobs"><span>{job}</span>{Icon::Close.view()}</a> }
-    });
+pub(super) fn view(viewer: &Viewer, query: &HistoryQuery, counts: &Counts, tools: AnyView) -> impl IntoView + use<> {
+    let tabs = [
+        None,
+        Some(Status::Running),
+        Some(Status::Scheduled),
+        Some(Status::Finished),
+        Some(Status::Failed),
+        Some(Status::Parked),
+    ];
     view! {
         <div class="toolbar">
             <h1>"History"</h1>
-            {job}
+            {super::filters::chips(query)}
             {range(viewer, query)}
-            <nav id="tabs" class="tabs" aria-label="Status">
-                {tab(query, tally, None, "All")}
-                {tab(query, tally, Some(Status::Running), "In progress")}
-                {tab(query, tally, Some(Status::Scheduled), "Scheduled")}
-                {tab(query, tally, Some(Status::Finished), "Finished")}
-                {tab(query, tally, Some(Status::Failed), "Failed")}
-                {tab(query, tally, Some(Status::Parked), "Parked")}
-            </nav>
+            <nav id="tabs" class="tabs" aria-label="Status">{tabs.map(|status| tab(query, counts, status))}</nav>
+            {tools}
         </div>
     }
 }
@@ -48,20 +45,16 @@ fn range(viewer: &Viewer, query: &HistoryQuery) -> AnyView {
     let preset = |preset: Preset| {
         choice(unranged.clone().with("range", preset.key), query.preset == Some(preset), "menu-item", preset.label)
     };
-    let field = |key: &'static str, label: &'static str, at: Option<model::Timestamp>| {
-        let value = if query.range_problem.is_some() {
-            query.link.get(key).map(str::to_owned)
-        } else {
-            at.filter(|_| query.preset.is_none()).map(|at| viewer.typed(at))
-        };
+    let field = |key: &'static str, label: &'static str| {
+        let value = query.as_typed(viewer, key);
         view! { <label>{label}<span class="field"><input name=key value=value placeholder="2027-01-02 16:55" autocomplete="off" /></span></label> }
     };
     let body = view! {
         {PRESETS.map(preset)}
-        <form class="custom-range" action=HISTORY aria-label="Custom range">
+        <form class="menu-form custom-range" action=HISTORY aria-label="Custom range">
             <strong>"Custom"</strong>
-            {field("from", "From", query.filter.from)}
-            {field("to", "To", query.filter.to)}
+            {field("from", "From")}
+            {field("to", "To")}
             <small class="muted">{format!("In {}. Either may be left empty.", viewer.zone.name())}</small>
             <button class="button primary">"Show"</button>
             {unranged.clone().hidden_fields()}
@@ -70,25 +63,34 @@ fn range(viewer: &Viewer, query: &HistoryQuery) -> AnyView {
     menu("range-menu", (Icon::Calendar.view(), label), body)
 }
 
-fn tab(query: &HistoryQuery, tally: &Tally, status: Option<Status>, label: &'static str) -> AnyView {
+fn tab(query: &HistoryQuery, counts: &Counts, status: Option<Status>) -> AnyView {
     let all = query.list_link().without(&["status", "outcome"]);
     let link = status.map_or(all.clone(), |status| all.with("status", status));
-    let current = query.tab == status;
-    let in_tab = |state: State| status.is_none_or(|status| statuses_in_tab(status).contains(&state.status()));
-    let (label, count) = match query.filter.outcomes[..] {
-        [outcome] if current => {
-            (Look::of(State::Ended(outcome)).label, tally.count(|state| state == State::Ended(outcome)))
+    let is_mixed = query.tab.is_none() && !(query.filter.statuses.is_empty() && query.filter.outcomes.is_empty());
+    let current = query.tab == status && !is_mixed;
+    let label = match query.filter.outcomes[..] {
+        [outcome] if current => Look::of(State::Ended(outcome)).label,
+        _ => status.map_or("All", Look::name_of),
+    };
+    let in_tab = |state: State| {
+        if current {
+            query.filter.admits(state)
+        } else {
+            status.is_none_or(|status| statuses_in_tab(status).contains(&state.status()))
         }
-        _ => (label, tally.count(in_tab)),
     };
     let alarming = status == Some(Status::Failed)
-        && tally.count(|state| state.has_failed() && state != State::Ended(Outcome::Cancelled)) > 0;
-    let content = view! { {label}<span class=if alarming { "count bad" } else { "count" }>{grouped(count)}</span> };
-    let button = choice(link.clone(), current, "button", content);
+        && counts.count(|state| state.has_failed() && state != State::Ended(Outcome::Cancelled)) > 0;
+    let button = choice(
+        link.clone(),
+        current,
+        "button",
+        (label, counts.number(if alarming { "count bad" } else { "count" }, in_tab)),
+    );
 
     let outcome = |outcome: &Outcome| {
         let state = State::Ended(*outcome);
-        let content = view! { {Look::of(state).badge()}<span class="count">{grouped(tally.count(|found| found == state))}</span> };
+        let content = (Look::of(state).badge(), counts.number("count", |found| found == state));
         choice(link.clone().with("outcome", outcome), query.filter.outcomes.contains(outcome), "menu-item", content)
     };
     let outcomes =

@@ -1,5 +1,6 @@
 //! The Jobs page: one row a job, problems first.
 
+mod filters;
 mod query;
 mod row;
 
@@ -7,28 +8,39 @@ use std::collections::{BTreeMap, HashMap};
 
 use leptos::prelude::*;
 use model::Result;
-use model::history::GraphSpan;
-use model::job::{FileProblem, JobStatus};
+use model::areas::Troubles;
+use model::job::JobStatus;
 use model::text::{counted, grouped};
 
-use self::query::{Column, JobsQuery};
+use self::query::{Column, FILTERS, JobsQuery};
 use super::layout::Page;
-use crate::Viewer;
 use crate::components::badge::Look;
+use crate::components::chart;
 use crate::components::controls::{apply_button, banner, checkbox, choice, menu, search_field};
+use crate::components::filters::{chip, open_button, problems};
 use crate::components::first_job::first_job;
 use crate::icon::Icon;
 use crate::links::{JOBS, Link};
+use crate::{Viewer, dialogs};
 
+/// A wait shorter than this is no backlog.
+pub(super) const UP_TO_DATE_MS: i64 = 5 * model::time::SECOND;
 const PAGE_JOBS: usize = 50;
 const PROBLEMS_SHOWN: usize = 10;
 
 pub async fn page(viewer: &Viewer, query: &str) -> Result<String> {
-    let query = JobsQuery::parse(query)?;
-    let mut jobs = viewer.engine.jobs().await?;
+    let (query, engine) = (JobsQuery::parse(query, viewer)?, &viewer.engine);
+    let (mut jobs, live_clusters, troubles, dialog) = futures_util::try_join!(
+        engine.jobs(),
+        engine.live_clusters(),
+        engine.troubles(),
+        dialogs::load(viewer, &query.link)
+    )?;
+    let dialog =
+        dialog.or((query.link.get("dialog") == Some("filters")).then(|| filters::dialog(viewer, &query, &jobs)));
     let (job_count, mut statuses, mut names) = (jobs.len(), BTreeMap::new(), HashMap::new());
     for job in &jobs {
-        *statuses.entry(job.summary.status()).or_insert(0) += 1;
+        *statuses.entry(job.status()).or_insert(0) += 1;
         *names.entry(job.name.clone()).or_insert(0) += 1;
     }
     query.narrow_and_sort(&mut jobs, viewer.now);
@@ -36,8 +48,8 @@ pub async fn page(viewer: &Viewer, query: &str) -> Result<String> {
     let shown = jobs.chunks(PAGE_JOBS).nth(page_number - 1).unwrap_or_default();
     let graphs = viewer.engine.graphs(shown, query.graphs).await?;
 
-    Ok(Page { section: JOBS, title: "Jobs".into() }.render(viewer, || {
-        let rows = shown.iter().zip(graphs).map(|(job, graph)| row::view(viewer, &query.link, job, names[&job.name] > 1, graph));
+    Ok(Page { section: JOBS, title: "Jobs".into(), here: &query.link }.render(viewer, || {
+        let rows = shown.iter().zip(graphs).map(|(job, graph)| row::view(viewer, &query.link, job, names[&job.name] > 1, &live_clusters, graph));
         let content = match (job_count, shown.len()) {
             (0, _) => first_job(viewer, "No jobs yet"),
             (_, 0) => no_match(&query, job_count),
@@ -52,8 +64,8 @@ pub async fn page(viewer: &Viewer, query: &str) -> Result<String> {
             }
             .into_any(),
         };
-        let main = view! { <main id="jobs">{toolbar(&query, statuses)}{file_problems(viewer.engine.job_folder().problems)}{content}</main> };
-        (main.into_any(), None)
+        let main = view! { <main id="jobs">{toolbar(&query, statuses)}{problems(&query.problems)}{banners(viewer, troubles)}{content}</main> };
+        (main.into_any(), dialog)
     }))
 }
 
@@ -64,9 +76,12 @@ fn toolbar(query: &JobsQuery, mut statuses: BTreeMap<JobStatus, i64>) -> impl In
         let content = view! { {Look::of_job(status).badge()}<span class="count">{grouped(count)}</span> };
         checkbox("status", status.as_str(), query.statuses.contains(&status), content)
     };
-    let span = |(span, label): (GraphSpan, &'static str)| {
-        choice(query.link.clone().with("graphs", span), span == query.graphs, "button small", label)
-    };
+    let chips = FILTERS.iter().filter(|(key, _)| query.link.get(key).is_some()).map(|(key, label)| {
+        chip(
+            &format!("{label} {}", query.link.all(key).collect::<Vec<_>>().join(" or ")),
+            query.link.clone().without(&[key, "page"]),
+        )
+    });
     let ticked = (!query.statuses.is_empty()).then(|| view! { <span class="count">{query.statuses.len()}</span> });
     view! {
         <div class="toolbar">
@@ -75,12 +90,11 @@ fn toolbar(query: &JobsQuery, mut statuses: BTreeMap<JobStatus, i64>) -> impl In
                 {search_field("q", "Job name", query.link.get("q"))}
                 {(!statuses.is_empty()).then(|| menu("status-menu", ("Status", ticked), statuses.into_iter().map(status).collect_view()))}
                 {apply_button()}
-                {query.link.clone().without(&["q", "status", "page"]).hidden_fields()}
+                {query.link.clone().without_dialog().without(&["q", "status", "page"]).hidden_fields()}
             </form>
-            <div class="graph-spans" role="group" aria-label="Graphs">
-                <span class="muted">"Graphs"</span>
-                {[(GraphSpan::Day, "24 h"), (GraphSpan::Week, "7 d"), (GraphSpan::SinceStart, "Since start")].map(span)}
-            </div>
+            {open_button(&query.link)}
+            {chips.collect_view()}
+            <div class="tools">{chart::span_switch(&query.link, query.graphs)}</div>
         </div>
     }
 }
@@ -111,7 +125,7 @@ fn pager(here: &Link, page: usize, total: usize) -> Option<impl IntoView + use<>
 }
 
 fn no_match(query: &JobsQuery, job_count: usize) -> AnyView {
-    let all = query.link.clone().without(&["q", "status", "page"]);
+    let all = query.link.clone().without(&["q", "status", "page"]).without(&FILTERS.map(|(key, _)| key));
     view! {
         <section class="card empty">
             <h2>"No job matches"</h2>
@@ -122,12 +136,29 @@ fn no_match(query: &JobsQuery, job_count: usize) -> AnyView {
     .into_any()
 }
 
-fn file_problems(problems: Vec<FileProblem>) -> Option<AnyView> {
+fn banners(viewer: &Viewer, Troubles { folder, messages, clock_set_back }: Troubles) -> Vec<AnyView> {
+    let problems = folder.problems;
     let more = problems.len().saturating_sub(PROBLEMS_SHOWN);
     let content = view! {
         <strong>"Some job files cannot be used. A job that had a good version goes on with it."</strong>
         {problems.iter().take(PROBLEMS_SHOWN).map(|problem| view! { <code>{problem.to_string()}</code> }).collect_view()}
         {(more > 0).then(|| view! { <span>{format!("And {more} more, which ")}<code>"runboard check"</code>" lists."</span> })}
     };
-    (!problems.is_empty()).then(|| banner("bad", Icon::Failure, content))
+    let files = (!problems.is_empty()).then(|| banner("bad", Icon::Failure, content));
+    let messages = messages.into_iter().take(PROBLEMS_SHOWN).map(|(job, why)| {
+        banner(
+            "bad",
+            Icon::Failure,
+            format!("{job} cannot take messages from SQS, and tries again every few seconds: {why}"),
+        )
+    });
+    let clock = clock_set_back.map(|times| {
+        let [from, to] = times.map(|at| viewer.date_and_minute(at));
+        banner(
+            "warn",
+            Icon::Warning,
+            format!("The server's clock was set back from {from} to {to}. Check the runs from around that time."),
+        )
+    });
+    files.into_iter().chain(messages).chain(clock).collect()
 }

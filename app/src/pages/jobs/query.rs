@@ -1,12 +1,15 @@
 //! The Jobs page's address: its filters and its order.
 
 use std::cmp::Reverse;
+use std::ops::Range;
 
 use model::definition::Endpoint;
 use model::history::GraphSpan;
 use model::job::{Job, JobStatus};
+use model::typed::{parse_day, parse_duration, parse_time};
 use model::{Error, Result, Timestamp};
 
+use crate::Viewer;
 use crate::links::{JOBS, Link};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -59,6 +62,26 @@ impl Column {
     }
 }
 
+/// The keys that only the panel sets, each with the words that lead up to its value.
+pub(super) const FILTERS: [(&str, &str); 8] = [
+    ("backlog_over", "Backlog more than"),
+    ("backlog_under", "Backlog less than"),
+    ("created_after", "Created after"),
+    ("created_before", "Created before"),
+    ("created_on", "Created on"),
+    ("cluster", "Cluster is"),
+    ("source", "Source is"),
+    ("target", "Target is"),
+];
+
+type Place = (&'static str, &'static str, fn(&Job) -> Option<&str>);
+
+pub(super) const PLACES: [Place; 3] = [
+    ("cluster", "Cluster", Job::place),
+    ("source", "Source", |job| Some(&job.own.as_ref()?.reads.as_ref()?.name)),
+    ("target", "Target", |job| Some(&job.own.as_ref()?.writes.as_ref()?.name)),
+];
+
 pub(super) struct JobsQuery {
     pub link: Link,
     pub statuses: Vec<JobStatus>,
@@ -66,15 +89,37 @@ pub(super) struct JobsQuery {
     pub sort: Column,
     pub reversed: bool,
     pub page: usize,
+    backlog: Range<i64>,
+    created: Range<Timestamp>,
+    /// Filters that could not be read, and are left out.
+    pub problems: Vec<String>,
 }
 
 impl JobsQuery {
-    pub fn parse(query: &str) -> Result<Self> {
+    pub fn parse(query: &str, viewer: &Viewer) -> Result<Self> {
         let link = Link::parse(JOBS, query);
         let sort = link
             .get("sort")
             .map_or(Some(Column::Status), |key| Column::ALL.into_iter().find(|column| column.key() == key));
+        let (mut backlog, mut created, mut problems, zone) =
+            (0..i64::MAX, Timestamp::MIN..Timestamp::MAX, Vec::new(), &*viewer.zone);
+        for (key, label, text) in FILTERS.iter().filter_map(|(key, label)| Some((*key, label, link.get(key)?))) {
+            let read = match key {
+                "backlog_over" => parse_duration(text).map(|least| backlog.start = least + 1),
+                "backlog_under" => parse_duration(text).map(|bound| backlog.end = bound),
+                "created_after" => parse_time(text, zone, false).map(|at| created.start = at),
+                "created_before" => parse_time(text, zone, false).map(|at| created.end = at),
+                "created_on" => {
+                    parse_day(text, zone).map(|[from, to]| created = from.max(created.start)..to.min(created.end))
+                }
+                _ => Ok(()),
+            };
+            problems.extend(read.err().map(|why| format!("{label}: {why}")));
+        }
         Ok(Self {
+            backlog,
+            created,
+            problems,
             statuses: link.list("status")?,
             graphs: link.parsed("graphs")?.unwrap_or(GraphSpan::SinceStart),
             sort: sort.ok_or_else(|| Error::invalid("sort: there is no such column"))?,
@@ -88,16 +133,21 @@ impl JobsQuery {
     pub fn narrow_and_sort(&self, jobs: &mut Vec<Job>, now: Timestamp) {
         let search = self.link.get("q").unwrap_or_default().to_lowercase();
         jobs.retain(|job| {
-            (self.statuses.is_empty() || self.statuses.contains(&job.summary.status()))
+            (self.statuses.is_empty() || self.statuses.contains(&job.status()))
+                && self.backlog.contains(&job.backlog_ms(now))
+                && self.created.contains(&job.created_at)
+                && PLACES.iter().all(|(key, _, of)| {
+                    self.link.get(key).is_none() || self.link.all(key).any(|name| of(job) == Some(name))
+                })
                 && search.split_whitespace().all(|word| job.name.to_lowercase().contains(word))
         });
         jobs.sort_by_cached_key(|job| job.name.to_lowercase());
-        let backlog = |job: &Job| Reverse(job.summary.backlog_ms(now) / super::row::UP_TO_DATE_MS);
+        let backlog = |job: &Job| Reverse(job.backlog_ms(now) / super::UP_TO_DATE_MS);
         let by_name =
             |endpoint: Option<&Endpoint>| (endpoint.is_none(), endpoint.map(|endpoint| endpoint.name.to_lowercase()));
         match self.sort {
             Column::Job => {}
-            Column::Status => jobs.sort_by_key(|job| (job.summary.status(), backlog(job) == Reverse(0))),
+            Column::Status => jobs.sort_by_key(|job| (job.status(), backlog(job) == Reverse(0))),
             Column::Backlog => jobs.sort_by_key(backlog),
             Column::Events => {
                 jobs.sort_by_key(|job| Reverse(job.summary.activity.recent.last().map(|run| run.scheduled_at)))

@@ -8,56 +8,65 @@ use model::summary::RecentRun;
 use model::text::{duration, rough_duration};
 use model::time::{DAY, HOUR, MINUTE, SECOND};
 
+use super::UP_TO_DATE_MS;
 use crate::Viewer;
 use crate::components::badge::Look;
-use crate::components::chart;
-use crate::components::controls::post_button;
+use crate::components::{chart, job_actions};
 use crate::icon::Icon;
-use crate::links::{HISTORY, Link, segment};
+use crate::links::Link;
 
-/// A wait shorter than this is no backlog.
-pub(super) const UP_TO_DATE_MS: i64 = 5 * SECOND;
-
-pub(super) fn view(viewer: &Viewer, here: &Link, job: &Job, shares_name: bool, graph: Graph) -> impl IntoView + use<> {
-    let history = Link::to(HISTORY).with("job", &job.name);
-    let history = if shares_name { history.with("job_id", job.id) } else { history };
+pub(super) fn view(
+    viewer: &Viewer,
+    here: &Link,
+    job: &Job,
+    shares_name: bool,
+    live_clusters: &[String],
+    graph: Graph,
+) -> impl IntoView + use<> {
+    let history = Link::history_of(job, shares_name);
     // A job that has been quiet would otherwise open on an empty list.
     let quiet = job.summary.activity.recent.last().is_some_and(|run| viewer.now.since(run.scheduled_at) > DAY - HOUR);
     let all_runs = if quiet { history.clone().with("range", "all") } else { history.clone() };
-    let (own, status) = (job.own.as_ref(), job.summary.status());
+    let (own, status) = (job.own.as_ref(), job.status());
     let how = match own {
         None => "Reported".to_owned(),
         Some(own) if own.retired => "Job file removed".to_owned(),
-        Some(own) => own.schedule_words.clone().unwrap_or("On demand".into()),
+        Some(own) => own.starts.clone().unwrap_or("On demand".into()),
     };
     let badge = Look::of_job(status).badge();
-    let badge = match job.summary.activity.deciding.filter(|_| status != JobStatus::Running) {
+    let badge = match job.summary.activity.deciding.filter(|_| status <= JobStatus::Warnings) {
         Some(run) => view! { <a href=all_runs.clone().with("run", run.id).to_string() title="Open the run behind this">{badge}</a> }.into_any(),
         None => badge.into_any(),
     };
     let next = job.summary.waiting.scheduled;
-    let why_not = job.why_not_runnable();
-    let run_now = view! {
-        <button class="icon-button" disabled=why_not.is_some() title=why_not.unwrap_or("Run now") aria-label=format!("Run {} now", job.name)>
-            {Icon::Play.view()}
-        </button>
-    };
+    let holds = Some(job_actions::holds_in_words(viewer, job).join(". ")).filter(|holds| !holds.is_empty());
+    let cluster_state = own.map(|own| {
+        let (class, label) =
+            if live_clusters.contains(&own.cluster) { ("dot good", "Live") } else { ("dot off", "No live agent") };
+        view! { <span class=class role="img" aria-label=label title=label></span> }
+    });
     view! {
         <tr id=format!("job-{}", job.id) data-job=job.name.clone()>
             <th scope="row" class="job">
-                <a href=all_runs.to_string() title=own.and_then(|own| own.description.clone()).unwrap_or(job.name.clone())>{job.name.clone()}</a>
+                <a href=Link::job(job.id).to_string() data-row title=own.and_then(|own| own.description.clone()).unwrap_or(job.name.clone())>{job.name.clone()}</a>
                 <small>{how}</small>
             </th>
-            <td class="status">{badge}</td>
-            {backlog(job.summary.backlog_ms(viewer.now), status)}
+            <td class="status">{badge}{holds.map(|holds| view! { <small title=holds.clone()>{holds.clone()}</small> })}</td>
+            {backlog(job.backlog_ms(viewer.now), status)}
             <td class="events">{chart::events(graph, history)}</td>
             <td class="recent">{recent_runs(viewer, &job.summary.activity.recent, &all_runs)}</td>
             <td class="next muted" title=next.map(|next| viewer.typed(next))>{next.map_or("—".into(), |next| coming_in(next.since(viewer.now)))}</td>
             <td class="created muted" title=viewer.typed(job.created_at)>{age(viewer.now.since(job.created_at))}</td>
-            <td class="cluster">{job.place().unwrap_or("—").to_owned()}</td>
+            <td class="cluster">{cluster_state}{job.place().unwrap_or("—").to_owned()}</td>
             <td class="source">{endpoint(own.and_then(|own| own.reads.as_ref()))}</td>
             <td class="target">{endpoint(own.and_then(|own| own.writes.as_ref()))}</td>
-            <td class="actions">{post_button(format!("/jobs/{}/run", segment(&job.name)), here, run_now)}</td>
+            <td class="actions">
+                <div>
+                    <a class="icon-button" href=all_runs.to_string() title="History" aria-label=format!("History of {}", job.name)>{Icon::Table.view()}</a>
+                    {job_actions::run_button(here, job, "icon-button", false)}
+                    {job_actions::menu(here, job)}
+                </div>
+            </td>
         </tr>
     }
 }
@@ -65,7 +74,7 @@ pub(super) fn view(viewer: &Viewer, here: &Link, job: &Job, shares_name: bool, g
 fn backlog(milliseconds: i64, status: JobStatus) -> impl IntoView {
     let (class, text) = match (milliseconds, status) {
         (..UP_TO_DATE_MS, _) => ("backlog", "Up to date".into()),
-        (_, JobStatus::Failed) => ("backlog behind bad", rough_duration(milliseconds)),
+        (_, JobStatus::Failed | JobStatus::Retrying) => ("backlog behind bad", rough_duration(milliseconds)),
         _ => ("backlog behind warn", rough_duration(milliseconds)),
     };
     view! { <td class=class>{text}</td> }

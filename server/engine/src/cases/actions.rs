@@ -1,16 +1,18 @@
-//! What people do: trigger a job; restart, cancel, park and unpark a run.
+//! What people do to a run: restart, cancel, park and unpark it.
 
 use async_trait::async_trait;
 use model::action::{Action, Verdict};
 use model::history::NamedRun;
-use model::job::{Job, OwnJob};
-use model::run::{Run, Trigger};
-use model::snapshot::{Json, MAX_INPUT_BYTES};
-use model::{Error, JobId, Result, RunId, Timestamp};
-use store::{jobs, snapshots};
+use model::job::Job;
+use model::run::{Lane, Run, RunKind, Trigger};
+use model::snapshot::Json;
+use model::{Error, Outcome, Result, RunId, State};
+use store::snapshots::{self, Packed};
+use store::{jobs, planned, runs};
 
+use super::triggers::{packed_input, refuse};
 use crate::Session;
-use crate::loops::scheduler;
+use crate::planning::{self, enter, new_run};
 use crate::writer::{Ledger, Write};
 
 #[derive(Clone, Debug)]
@@ -21,77 +23,46 @@ pub struct Acted {
     pub needless: Option<&'static str>,
 }
 
+/// Every kind keeps the run's window.
+#[derive(Clone, Debug)]
+pub enum Restart {
+    Whole,
+    FromFailedStep,
+    /// Whole too, since the earlier outputs came from another input.
+    WithInput(Option<Json>),
+}
+
 impl Session {
-    /// Makes a run of an own job, for now or for `at`.
-    pub async fn trigger(
-        &self,
-        job: &str,
-        trigger: Trigger,
-        input: Option<Json>,
-        at: Option<Timestamp>,
-    ) -> Result<NamedRun> {
-        let bytes = input.as_ref().map_or(0, |input| input.get().len());
-        if bytes > MAX_INPUT_BYTES {
-            return Err(Error::Invalid(format!("A run's input may be at most {} MiB.", MAX_INPUT_BYTES >> 20)));
-        }
-        let input = runner::sized_work(bytes, move || input.as_ref().map(snapshots::Packed::input)).await;
-        self.engine.write(NewRun { job: job.to_owned(), trigger, who: self.who.clone(), input, at }).await
-    }
-
     pub async fn act(&self, action: Action, run: RunId, via: Trigger) -> Result<Acted> {
-        self.engine.write(Act { action, run, via, who: self.who.clone() }).await
+        if action == Action::Restart {
+            return Ok(Acted { run: self.restart(run, Restart::Whole, via).await?, needless: None });
+        }
+        self.engine.write(Act { action, run, who: self.who.clone() }).await
+    }
+
+    pub async fn restart(&self, run: RunId, how: Restart, via: Trigger) -> Result<NamedRun> {
+        let (resumes, input) = match how {
+            Restart::Whole => (false, None),
+            Restart::FromFailedStep => (true, None),
+            Restart::WithInput(input) => (false, Some(packed_input(input).await?)),
+        };
+        self.engine.write(Again { run, resumes, input, via, who: self.who.clone() }).await
     }
 }
 
-pub(super) async fn own_job(ledger: &mut Ledger, name: &str) -> Result<(JobId, OwnJob)> {
-    let job = jobs::named(ledger.tx(), name).await?.into_iter().next().ok_or_else(|| Error::no_job(name))?;
-    Ok((job.id, runnable(job)?))
+pub(super) async fn run_and_job(ledger: &mut Ledger, id: RunId) -> Result<(Run, Job)> {
+    let run = ledger.run(id).await?.ok_or_else(|| Error::no_run(id))?;
+    let job = jobs::get(ledger.tx(), run.job_id).await?.ok_or_else(|| Error::no_run(id))?;
+    Ok((run, job))
 }
 
-fn runnable(job: Job) -> Result<OwnJob> {
-    match (job.why_not_runnable(), job.own) {
-        (None, Some(own)) => Ok(own),
-        (why, _) => Err(Error::Conflict(format!("\"{}\" cannot be run. {}", job.name, why.unwrap_or_default()))),
-    }
-}
-
-struct NewRun {
-    job: String,
-    trigger: Trigger,
-    who: String,
-    input: Option<snapshots::Packed>,
-    at: Option<Timestamp>,
-}
-
-impl NewRun {
-    async fn enter(&self, ledger: &mut Ledger, job: JobId, restart_of: Option<RunId>) -> Result<NamedRun> {
-        let waiting =
-            Run::waiting(ledger.new_run_id().await?, job, self.trigger, self.at.unwrap_or(ledger.now), ledger.now);
-        let run = Run { actor: Some(self.who.clone()), restart_of, ..waiting };
-        self.input.iter().for_each(|input| ledger.add_input(run.id, input.clone()));
-        ledger.put(None, run.clone());
-        Ok(NamedRun { job: self.job.clone(), run })
-    }
-}
-
-#[async_trait]
-impl Write for NewRun {
-    type Output = NamedRun;
-
-    async fn apply(&self, ledger: &mut Ledger) -> Result<NamedRun> {
-        let (job, _) = own_job(ledger, &self.job).await?;
-        self.enter(ledger, job, None).await
-    }
-
-    fn weight(&self) -> usize {
-        1 + self.input.as_ref().map_or(0, |input| input.stored_bytes() / 1024)
-    }
+fn refusal(action: Action, run: RunId, why: &str) -> Error {
+    Error::Conflict(format!("Run {run} cannot be {}. {why}", action.done()))
 }
 
 struct Act {
     action: Action,
     run: RunId,
-    via: Trigger,
     who: String,
 }
 
@@ -100,27 +71,82 @@ impl Write for Act {
     type Output = Acted;
 
     async fn apply(&self, ledger: &mut Ledger) -> Result<Acted> {
-        let before = ledger.run(self.run).await?.ok_or_else(|| Error::no_run(self.run))?;
-        let job = jobs::get(ledger.tx(), before.job_id).await?.ok_or_else(|| Error::no_run(self.run))?;
+        let (before, job) = run_and_job(ledger, self.run).await?;
         let mut run = before.clone();
         let needless = match self.action.apply(&mut run, &self.who, ledger.now) {
-            Verdict::Refused(why) => {
-                return Err(Error::Conflict(format!("Run {} cannot be {}. {why}", run.id, self.action.done())));
-            }
+            Verdict::Refused(why) => return Err(refusal(self.action, run.id, why)),
             Verdict::Needless(why) => Some(why),
             Verdict::Allowed => None,
         };
-        if self.action == Action::Restart {
-            runnable(job.clone())?;
-            let input = snapshots::get(ledger.flushed().await?, run.id, None).await?;
-            let again = NewRun { job: job.name, trigger: self.via, who: self.who.clone(), input, at: None };
-            return Ok(Acted { run: again.enter(ledger, job.id, Some(run.id)).await?, needless });
-        }
         let was_next_slot = before.slot.is_some() && before.state().is_waiting();
         ledger.put(Some(before), run.clone());
         if was_next_slot {
-            scheduler::plan(ledger, &[job.id]).await?;
+            planning::plan(ledger, &[job.id]).await?;
         }
         Ok(Acted { run: NamedRun { job: job.name, run }, needless })
     }
+}
+
+pub(super) struct Again {
+    pub run: RunId,
+    pub resumes: bool,
+    /// `None` to keep the run's own.
+    pub input: Option<Option<Packed>>,
+    pub via: Trigger,
+    pub who: String,
+}
+
+#[async_trait]
+impl Write for Again {
+    type Output = NamedRun;
+
+    async fn apply(&self, ledger: &mut Ledger) -> Result<NamedRun> {
+        let (original, job) = run_and_job(ledger, self.run).await?;
+        if let Verdict::Refused(why) = Action::Restart.verdict(&original) {
+            return Err(refusal(Action::Restart, original.id, why));
+        }
+        if self.resumes && matches!(original.state(), State::Ended(Outcome::Success | Outcome::NoData)) {
+            return Err(refusal(Action::Restart, original.id, "No step failed, so restart the whole of it."));
+        }
+        refuse(&job, job.why_not_runnable())?;
+        let lane = take_over_lane(ledger, &job, &original).await?;
+        let input = match &self.input {
+            Some(edited) => edited.clone(),
+            None => snapshots::get(ledger.tx(), original.id, None).await?,
+        };
+        let run = Run {
+            actor: Some(self.who.clone()),
+            restart_of: Some(original.id),
+            resumes: self.resumes,
+            window: original.window,
+            lane,
+            ..new_run(ledger, job.id, self.via, ledger.now).await?
+        };
+        let run = enter(ledger, &job, run, input);
+        if lane == Some(Lane::Live) {
+            planning::plan(ledger, &[job.id]).await?;
+        }
+        Ok(NamedRun { job: job.name, run })
+    }
+}
+
+/// A restart takes the place of a retry that is backing off, and so carries on its series of windows.
+async fn take_over_lane(ledger: &mut Ledger, job: &Job, original: &Run) -> Result<Option<Lane>> {
+    let not_done = original.window.zip(job.progress).filter(|(window, progress)| window.start >= progress.done_to);
+    let (tx, is_live) = (ledger.flushed().await?, original.lane == Some(Lane::Live));
+    let successor = match not_done.filter(|_| is_live) {
+        Some((window, _)) => planned::at_window(tx, job.id, window.start).await?,
+        None => runs::restarts_of(tx, original.id).await?.into_iter().rfind(|run| run.kind != RunKind::Debug),
+    };
+    let carries_on = match successor {
+        Some(retry) if retry.retry > 0 && retry.state() == State::Scheduled => {
+            ledger.remove(retry);
+            true
+        }
+        Some(open) if is_live && not_done.is_some() && !open.state().has_ended() => {
+            return Err(refusal(Action::Restart, original.id, &format!("Run {} is at its window already.", open.id)));
+        }
+        successor => successor.is_none() && original.state().has_failed(),
+    };
+    Ok(original.lane.filter(|_| if is_live { not_done.is_some() } else { carries_on }))
 }

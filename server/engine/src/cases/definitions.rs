@@ -3,15 +3,16 @@
 use std::collections::{HashMap, HashSet};
 
 use async_trait::async_trait;
-use model::Result;
 use model::job::Source;
-use store::jobs::{self, Defined};
-use store::runs;
+use model::{JobId, Result, State, Timestamp};
+use store::definitions::{self, Change, Defined};
+use store::{jobs, planned, removal};
 
 use crate::Engine;
-use crate::calendar::Timetable;
+use crate::access::new_secret;
+use crate::calendar::starts_in_words;
 use crate::job_file::JobFile;
-use crate::loops::scheduler;
+use crate::planning::{self, windows};
 use crate::writer::{Ledger, Write};
 
 impl Engine {
@@ -31,54 +32,93 @@ impl Write for Apply {
     type Output = ();
 
     async fn apply(&self, ledger: &mut Ledger) -> Result<()> {
-        let stored = jobs::all_defined(ledger.tx()).await?;
-        let mut stored: HashMap<String, Defined> = stored.into_iter().map(|job| (job.name.clone(), job)).collect();
-        let usable = || self.files.iter().filter_map(|file| Some((file, file.definition.as_ref().ok()?)));
-        let ids = ledger.job_ids(Source::Own, usable().map(|(file, _)| file.name.as_str()).collect()).await?;
+        let (now, origin) = (ledger.now, self.origin.as_str());
+        let stored = definitions::all(ledger.flushed().await?).await?;
+        let mut stored: HashMap<&str, &Defined> = stored.iter().map(|old| (old.job.name.as_str(), old)).collect();
+        let left_behind = self.left_behind(ledger).await?;
+        let wanted = self.files.iter().filter(|file| !left_behind.contains(&file.name));
+        let usable: Vec<_> = wanted.filter_map(|file| Some((file, file.definition.as_ref().ok()?))).collect();
+        let ids = ledger.job_ids(Source::Own, usable.iter().map(|(file, _)| file.name.as_str()).collect()).await?;
 
         let mut changed = Vec::new();
-        for (file, definition) in usable() {
-            let old = stored.remove(&file.name);
-            let same_version =
-                old.as_ref().is_some_and(|old| old.file_text == file.text && old.definition == *definition);
-            if same_version && old.as_ref().is_some_and(|old| old.origin == self.origin && !old.retired) {
+        for (file, definition) in usable {
+            let old = stored.remove(file.name.as_str());
+            let same_version = old.is_some_and(|old| old.file_text == file.text && old.definition == *definition);
+            if same_version && old.is_some_and(|old| old.origin == origin && !is_retired(old)) {
                 continue;
             }
-            let same_slots =
-                old.as_ref().is_some_and(|old| old.definition.schedule == definition.schedule && !old.retired);
-            let job = Defined {
-                id: ids[&file.name],
-                name: file.name.clone(),
-                origin: self.origin.clone(),
+            let same_timing = old.filter(|old| old.definition.timing == definition.timing);
+            let change = Change {
+                job: ids[&file.name],
+                origin,
                 retired: false,
-                version: old.map_or(0, |old| old.version) + i64::from(!same_version),
-                file_text: file.text.clone(),
-                definition: definition.clone(),
+                version: old.map_or(0, version) + i64::from(!same_version),
+                timed_since: same_timing.map_or(now.floor(1000), |old| old.timed_since),
+                starts: starts_in_words(definition),
+                file_text: &file.text,
+                definition,
             };
-            changed.push((job, same_slots));
+            definitions::define(ledger.tx(), &change, now).await?;
+            if definition.webhook.is_some() && old.is_none_or(|old| old.webhook_secret.is_none()) {
+                jobs::set_webhook_secret(ledger.tx(), change.job, &new_secret()).await?;
+            }
+            if same_timing.is_none() && (old.is_some() || definition.timing.windows.is_some()) {
+                retime(ledger, change.job).await?;
+            }
+            changed.push(change.job);
         }
-        let present: HashSet<&str> = self.files.iter().map(|file| file.name.as_str()).collect();
-        let gone = stored
-            .into_values()
-            .filter(|job| job.origin == self.origin && !job.retired && !present.contains(job.name.as_str()));
-        changed.extend(gone.map(|job| (Defined { retired: true, ..job }, false)));
 
-        let now = ledger.now;
-        ledger.flushed().await?;
-        for (job, same_slots) in &changed {
-            let timetable = job.definition.schedule.as_ref().and_then(|schedule| Timetable::of(schedule).ok());
-            jobs::define(ledger.tx(), job, timetable.map(|timetable| timetable.in_words()).as_deref(), now).await?;
-            ledger.jobs_changed();
-            if !same_slots {
-                // A run that someone parked stays until they decide on it. A due one stays only if the job does.
-                let after = if job.retired { model::Timestamp::MIN } else { now };
-                let planned = runs::coming_slots(ledger.tx(), job.id, after).await?;
-                planned
-                    .into_iter()
-                    .filter(|run| run.state() == model::State::Scheduled)
-                    .for_each(|run| ledger.remove(run));
+        let present: HashSet<&str> = self.files.iter().map(|file| file.name.as_str()).collect();
+        for (name, old) in stored {
+            if old.origin == origin && !is_retired(old) && !present.contains(name) {
+                retire(ledger, old).await?;
+                changed.push(old.job.id);
             }
         }
-        scheduler::plan(ledger, &changed.iter().map(|(job, _)| job.id).collect::<Vec<_>>()).await
+        (!changed.is_empty()).then(|| ledger.jobs_changed());
+        planning::plan(ledger, &changed).await
     }
+}
+
+impl Apply {
+    /// The files of deleted jobs that are still as they were then.
+    async fn left_behind(&self, ledger: &mut Ledger) -> Result<HashSet<String>> {
+        let mut names = HashSet::new();
+        for (name, text) in removal::deleted_files(ledger.tx(), &self.origin).await? {
+            if self.files.iter().any(|file| file.name == name && (file.text == text || file.definition.is_err())) {
+                names.insert(name);
+            } else {
+                removal::forget_file(ledger.tx(), &name).await?;
+            }
+        }
+        Ok(names)
+    }
+}
+
+fn is_retired(defined: &Defined) -> bool {
+    defined.job.own.as_ref().is_none_or(|own| own.retired)
+}
+
+fn version(defined: &Defined) -> i64 {
+    defined.job.own.as_ref().map_or(0, |own| own.version)
+}
+
+async fn retime(ledger: &mut Ledger, job: JobId) -> Result<()> {
+    planning::unplan(ledger, job, ledger.now).await?;
+    match definitions::current(ledger.tx(), job).await? {
+        Some(defined) => windows::retime(ledger, &defined).await,
+        None => Ok(()),
+    }
+}
+
+async fn retire(ledger: &mut Ledger, old: &Defined) -> Result<()> {
+    let Defined { job, origin, timed_since, file_text, definition, .. } = old;
+    let (version, timed_since, now) = (version(old), *timed_since, ledger.now);
+    let change =
+        Change { job: job.id, origin, retired: true, version, timed_since, starts: None, file_text, definition };
+    definitions::define(ledger.tx(), &change, now).await?;
+    planning::unplan(ledger, job.id, Timestamp::MIN).await?;
+    let coming = planned::waiting(ledger.tx(), job.id, State::Scheduled).await?;
+    coming.into_iter().filter(|run| run.retry > 0).for_each(|retry| ledger.remove(retry));
+    Ok(())
 }

@@ -1,30 +1,40 @@
+use std::collections::HashMap;
 use std::sync::Arc;
 
 use async_trait::async_trait;
 use model::areas::{History, RunDetail};
-use model::history::{Buckets, Cursor, Histogram, MAX_PAGE_RUNS, RunFilter, RunPage, Tally};
+use model::filter::RunFilter;
+use model::history::{Buckets, Cursor, Effort, Histogram, MAX_PAGE_RUNS, RunPage, SavedView, Survey, Tally};
 use model::run::RunKind;
+use model::text::{byte_size, shorten};
 use model::time::{DAY, SECOND};
 use model::{Error, Result, RunId, State, Timestamp};
 use store::history::{self, Selection};
 use store::{Conn, jobs, rollups, runs, snapshots, steps};
 
+use super::search::Search;
 use crate::Session;
 
 const HISTOGRAM_BUCKETS: i64 = 96;
+const PREVIEWED_BYTES: usize = 256 << 10;
 
 async fn select(conn: &mut Conn, filter: &RunFilter) -> Result<Selection> {
     if filter.from.zip(filter.to).is_some_and(|(from, to)| to < from) {
         return Err(Error::invalid("The range ends before it starts."));
     }
-    let jobs = match (filter.job_id, &filter.job) {
-        (Some(id), _) => Some(vec![id]),
-        (None, Some(name)) => Some(jobs::named(conn, name).await?.iter().map(|job| job.id).collect()),
-        (None, None) => None,
-    };
+    let mut jobs = Vec::from_iter(filter.job_id.filter(|job| job.0 > 0));
+    for name in filter.jobs.iter().filter(|_| filter.job_id.is_none()) {
+        jobs.extend(jobs::named(conn, name).await?.iter().map(|job| job.id));
+    }
+    jobs.sort();
+    jobs.dedup();
     Ok(Selection {
-        jobs: jobs.map(|jobs| jobs.into_iter().filter(|job| job.0 > 0).collect()),
-        kinds: if filter.children { vec![RunKind::Main, RunKind::Child] } else { vec![RunKind::Main] },
+        jobs: (filter.job_id.is_some() || !filter.jobs.is_empty()).then_some(jobs),
+        kinds: RunKind::ALL
+            .iter()
+            .copied()
+            .filter(|kind| *kind == RunKind::Main || filter.also.contains(kind))
+            .collect(),
         states: State::all().filter(|state| filter.admits(*state)).collect(),
         from: filter.from.unwrap_or(Timestamp::MIN),
         to: filter.to.unwrap_or(Timestamp::MAX),
@@ -33,18 +43,61 @@ async fn select(conn: &mut Conn, filter: &RunFilter) -> Result<Selection> {
 
 #[async_trait]
 impl History for Session {
-    async fn runs(&self, filter: &RunFilter, cursor: Option<Cursor>, limit: usize) -> Result<RunPage> {
+    async fn runs(&self, filter: &RunFilter, cursor: Option<Cursor>, limit: usize, effort: Effort) -> Result<RunPage> {
         if !(1..=MAX_PAGE_RUNS).contains(&limit) {
             return Err(Error::Invalid(format!("limit must be between 1 and {MAX_PAGE_RUNS}.")));
         }
         let mut conn = self.read().await?;
         let selection = select(&mut conn, filter).await?;
-        let mut runs = history::page(&mut conn, &selection, cursor, limit + 1).await?;
-        let more = runs.len() > limit;
+        let (mut runs, stopped_at) = if filter.conditions.is_empty() {
+            (history::page(&mut conn, &selection, cursor, limit + 1).await?, None)
+        } else {
+            drop(conn);
+            let (mut search, mut ids) = (Search::new(self, selection, filter, cursor, effort)?, Vec::new());
+            while ids.len() <= limit
+                && let Some(matches) = search.next(limit + 1).await?
+            {
+                ids.extend(matches.into_iter().map(|(place, _)| place.id));
+            }
+            ids.truncate(limit + 1);
+            (history::with_ids(&mut self.read().await?, &ids).await?, search.reached.filter(|_| !search.is_complete))
+        };
+        let is_full = runs.len() > limit;
         runs.truncate(limit);
-        let next =
-            runs.last().filter(|_| more).map(|last| Cursor { scheduled_at: last.run.scheduled_at, id: last.run.id });
-        Ok(RunPage { runs, next })
+        let last =
+            runs.last().filter(|_| is_full).map(|last| Cursor { scheduled_at: last.run.scheduled_at, id: last.run.id });
+        Ok(RunPage { runs, next: last.or(stopped_at), is_partial: !is_full && stopped_at.is_some() })
+    }
+
+    async fn survey(&self, filter: &RunFilter, effort: Effort) -> Result<Survey> {
+        let (mut tally, buckets) = (Tally::default(), self.histogram(filter).await?.buckets);
+        let mut tallies = vec![Tally::default(); buckets.count];
+        let selection = select(&mut self.read().await?, filter).await?;
+        let mut search = Search::new(self, selection, filter, None, effort)?;
+        while let Some(matches) = search.next(usize::MAX >> 1).await? {
+            for (place, state) in matches {
+                tally.add(state, 1);
+                buckets.index_of(place.scheduled_at).into_iter().for_each(|index| tallies[index].add(state, 1));
+            }
+        }
+        let stopped_at = search.reached.filter(|_| !search.is_complete).map(|place| place.scheduled_at);
+        Ok(Survey { tally, histogram: Histogram { buckets, tallies }, stopped_at })
+    }
+
+    async fn input_previews(&self, runs: &[RunId]) -> Result<HashMap<RunId, String>> {
+        let preview = |(run, bytes, input): (RunId, i64, Option<snapshots::Packed>)| match input {
+            Some(input) => Ok((run, shorten(input.unpack()?.get(), 120).into_owned())),
+            None => Ok((run, byte_size(bytes))),
+        };
+        snapshots::small_inputs(&mut self.read().await?, runs, PREVIEWED_BYTES)
+            .await?
+            .into_iter()
+            .map(preview)
+            .collect()
+    }
+
+    async fn saved_views(&self) -> Result<Vec<SavedView>> {
+        store::views::all(&mut self.read().await?).await
     }
 
     async fn tally(&self, filter: &RunFilter) -> Result<Tally> {
@@ -73,13 +126,15 @@ impl History for Session {
         let run = runs::get(conn, id).await?.ok_or_else(|| Error::no_run(id))?;
         let job = jobs::get(conn, run.job_id).await?.ok_or_else(|| Error::no_run(id))?;
         let definition = match run.job_version.or(job.own.as_ref().map(|own| own.version)) {
-            Some(version) => jobs::definition(conn, job.id, version).await?.map(Arc::new),
+            Some(version) => store::definitions::version(conn, job.id, version).await?.map(Arc::new),
             None => None,
         };
         Ok(RunDetail {
             steps: model::step::listed(&run, steps::of_run(conn, id).await?, definition.as_deref()),
             input_bytes: snapshots::input_bytes(conn, id).await?,
             restarts: runs::restarts_of(conn, id).await?,
+            shards: if run.is_split() { runs::shards_of(conn, id).await? } else { Vec::new() },
+            wait: crate::dispatch::why_waiting(conn, &run, &job, self.now()).await?,
             run,
             job,
             definition,

@@ -1,18 +1,25 @@
 use std::collections::HashMap;
 
 use async_trait::async_trait;
-use model::areas::Jobs;
+use model::agent::LEASE_MS;
+use model::areas::{JobPlans, Jobs, Names, Troubles};
 use model::history::{Buckets, Graph, GraphSpan};
-use model::job::{Job, JobFolder};
+use model::job::{Job, JobFolder, Version};
 use model::run::RunKind;
+use model::stats::{StageTime, Timings};
 use model::time::{DAY, HOUR, MINUTE};
-use model::{JobId, Result, State, Timestamp};
+use model::{Error, JobId, Result, State, Status, Timestamp};
+use store::clock::Reading;
 use store::history::Selection;
-use store::{jobs, rollups};
+use store::{definitions, jobs, queues, rollups, stats};
 
 use crate::Session;
+use crate::calendar::Slots;
+use crate::planning::windows::grid_of;
 
 const GRAPH_POINTS: i64 = 48;
+const RUNS_TIMED_BY_STAGE: usize = 20;
+const COMING_TIMES: usize = 5;
 
 fn buckets(job: &Job, span: GraphSpan, now: Timestamp) -> Buckets {
     let from = match span {
@@ -31,6 +38,25 @@ impl Jobs for Session {
         jobs::all(&mut self.read().await?).await
     }
 
+    async fn job(&self, id: JobId) -> Result<Job> {
+        jobs::get(&mut self.read().await?, id)
+            .await?
+            .ok_or_else(|| Error::NotFound(format!("There is no job {id}. It may have been deleted.")))
+    }
+
+    async fn job_named(&self, name: &str) -> Result<Job> {
+        super::triggers::named_job(&mut self.read().await?, name).await
+    }
+
+    async fn names(&self, text: &str, limit: usize) -> Result<Names> {
+        let conn = &mut self.read().await?;
+        Ok(Names {
+            jobs: jobs::distinct(conn, "name", text, limit).await?,
+            queues: jobs::distinct(conn, "queue", "", limit).await?,
+            clusters: jobs::distinct(conn, "cluster", "", limit).await?,
+        })
+    }
+
     async fn graphs(&self, jobs: &[Job], span: GraphSpan) -> Result<Vec<Graph>> {
         let now = self.now();
         let empty = |job: &Job| {
@@ -44,7 +70,7 @@ impl Jobs for Session {
         for (job, Graph { buckets, .. }) in jobs.iter().zip(&graphs) {
             let selection = by_step.entry(buckets.step).or_insert_with(|| Selection {
                 jobs: None,
-                kinds: vec![RunKind::Main],
+                kinds: RunKind::WHOLE.to_vec(),
                 states: State::all().filter(|state| !state.is_waiting()).collect(),
                 from: buckets.start,
                 to: buckets.end(),
@@ -62,6 +88,68 @@ impl Jobs for Session {
             }
         }
         Ok(graphs)
+    }
+
+    async fn timings(&self, job: &Job, span: GraphSpan) -> Result<Timings> {
+        super::timings::read(&mut self.read().await?, job.id, buckets(job, span, self.now())).await
+    }
+
+    async fn stage_times(&self, job: JobId) -> Result<Vec<StageTime>> {
+        let finished = Selection {
+            jobs: Some(vec![job]),
+            kinds: vec![RunKind::Main, RunKind::Child, RunKind::Shard],
+            states: State::all().filter(|state| state.status() == Status::Finished).collect(),
+            from: Timestamp::MIN,
+            to: Timestamp::MAX,
+        };
+        stats::stage_times(&mut self.read().await?, &finished, RUNS_TIMED_BY_STAGE).await
+    }
+
+    async fn plans(&self, job: JobId) -> Result<Option<JobPlans>> {
+        let Some(defined) = definitions::current(&mut self.read().await?, job).await? else { return Ok(None) };
+        let coming: Vec<Timestamp> = match (
+            grid_of(&defined).zip(defined.job.progress),
+            Slots::of(&defined.definition.timing, defined.timed_since),
+        ) {
+            _ if defined.job.why_not_runnable().is_some() => Vec::new(),
+            (Some((grid, progress)), _) => {
+                let first = grid.window_from(grid.start_by(self.now(), progress.done_to).max(progress.done_to));
+                let due = std::iter::successors(first, |last| {
+                    grid.window_from(grid.start_by(grid.due(*last), last.end).max(last.end))
+                });
+                due.take(COMING_TIMES).map(|window| grid.due(window)).collect()
+            }
+            (_, Ok(Some(slots))) => {
+                std::iter::successors(slots.after(self.now()), |slot| slots.after(*slot)).take(COMING_TIMES).collect()
+            }
+            _ => Vec::new(),
+        };
+        let webhook_secret = defined.webhook_secret.filter(|_| defined.definition.webhook.is_some());
+        Ok(Some(JobPlans { definition: defined.definition, coming, webhook_secret }))
+    }
+
+    async fn versions(&self, job: JobId, newest: i64, limit: usize) -> Result<Vec<Version>> {
+        definitions::versions(&mut self.read().await?, job, newest, limit).await
+    }
+
+    async fn live_clusters(&self) -> Result<Vec<String>> {
+        queues::live_clusters(&mut self.read().await?, self.now() - LEASE_MS).await
+    }
+
+    async fn troubles(&self) -> Result<Troubles> {
+        let conn = &mut self.read().await?;
+        let [from, to] = [Reading::SetBackFrom.get(conn).await?, Reading::SetBackTo.get(conn).await?];
+        Ok(Troubles {
+            folder: self.job_folder(),
+            messages: self
+                .engine
+                .0
+                .message_problems
+                .lock()
+                .map(|problems| Vec::from_iter(problems.clone()))
+                .unwrap_or_default(),
+            clock_set_back: (from > to && self.now().since(to) < DAY).then_some([from, to]),
+        })
     }
 
     fn job_folder(&self) -> JobFolder {

@@ -5,7 +5,7 @@ use futures_util::Stream;
 use model::areas::Logs;
 use model::log::{LogFilter, LogLine, LogPage, LogWindow, MAX_PAGE_LINES, Span, describe_cut, spans};
 use model::{Error, Result, RunId};
-use regex::{Regex, RegexBuilder};
+use regex::Regex;
 use store::logs::{self, Stored};
 
 use crate::Session;
@@ -133,8 +133,7 @@ impl<'a> Sieve<'a> {
         if text.is_some_and(|text| text.chars().count() > MAX_SEARCH_CHARS) {
             return Err(Error::Invalid(format!("Search for at most {MAX_SEARCH_CHARS} characters.")));
         }
-        let search = text.map(|text| RegexBuilder::new(&regex::escape(text)).case_insensitive(true).build());
-        Ok(Self { filter, search: search.transpose().map_err(|error| Error::Invalid(error.to_string()))? })
+        Ok(Self { filter, search: text.map(super::search::searcher).transpose()? })
     }
 
     fn lines(&self, chunk: &Stored) -> Result<Vec<LogLine>> {

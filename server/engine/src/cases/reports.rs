@@ -106,12 +106,12 @@ impl Write for Generated {
     type Output = ();
 
     async fn apply(&self, ledger: &mut Ledger) -> Result<()> {
-        let (job, own) = super::actions::own_job(ledger, &self.job).await?;
-        let trigger = if own.schedule_words.is_some() { Trigger::Scheduled } else { Trigger::Manual };
+        let job = super::triggers::runnable_job(ledger, &self.job).await?;
+        let version = job.own.as_ref().map(|own| own.version);
         for prepared in &self.updates {
             let scheduled_at = prepared.update.scheduled_at.unwrap_or(ledger.now);
-            let waiting = Run::waiting(ledger.new_run_id().await?, job, trigger, scheduled_at, ledger.now);
-            let mut run = Run { generated: true, job_version: Some(own.version), ..waiting };
+            let waiting = crate::planning::new_run(ledger, job.id, Trigger::Scheduled, scheduled_at).await?;
+            let mut run = Run { generated: true, job_version: version, ..waiting };
             run.merge(&prepared.update, ledger.now);
             ledger.add_details(run.id, prepared);
             ledger.put(None, run);

@@ -4,11 +4,10 @@ use std::cell::RefCell;
 use std::path::Path;
 
 use model::job::FileProblem;
-use model::time::DAY;
 use toml::Spanned;
 use toml::de::{DeTable, DeValue};
 
-const LONGEST_DURATION_MS: i64 = 3660 * DAY;
+use super::values::{self, expected};
 
 #[derive(Default)]
 pub(super) struct Problems(RefCell<Vec<(usize, String)>>);
@@ -75,52 +74,79 @@ impl<'a> Fields<'a> {
     }
 
     pub fn parsed<T>(&mut self, key: &'static str, parse: impl FnOnce(&str) -> Result<T, String>) -> Option<T> {
-        self.value(key, |value| parse(value.as_str().ok_or_else(|| expected("text in quotes", &value))?))
+        self.value(key, |value| parse(values::text(&value)?))
     }
 
-    /// A short, single line of text.
     pub fn name(&mut self, key: &'static str) -> Option<String> {
-        self.parsed(key, |text| {
-            model::report::check_name("it", text).map(|()| text.trim().to_owned()).map_err(|fault| fault.to_string())
-        })
+        self.value(key, values::name)
+    }
+
+    pub fn word<T: std::str::FromStr<Err = model::Error>>(&mut self, key: &'static str) -> Option<T> {
+        self.value(key, values::word)
+    }
+
+    pub fn flag(&mut self, key: &'static str) -> Option<bool> {
+        self.value(key, values::flag)
     }
 
     pub fn number(&mut self, key: &'static str, range: std::ops::RangeInclusive<i64>) -> Option<i64> {
-        self.value(key, |value| {
-            let number = match &value {
-                DeValue::Integer(integer) => i64::from_str_radix(integer.as_str(), integer.radix()).ok(),
-                DeValue::String(text) => text.trim().parse().ok(),
-                _ => None,
-            };
-            number.filter(|number| range.contains(number)).ok_or(format!(
-                "expected a whole number from {} to {}",
-                range.start(),
-                range.end()
-            ))
-        })
+        self.value(key, |value| values::number(value, range))
     }
 
     /// In milliseconds.
     pub fn duration(&mut self, key: &'static str) -> Option<i64> {
-        const FORM: &str = "expected a duration with its unit, such as \"90s\", \"20m\" or \"1h 30m\"";
-        self.value(key, |value| {
-            // In lower case, since humantime reads "20M" as months.
-            let duration =
-                humantime::parse_duration(&value.as_str().ok_or(FORM)?.trim().to_lowercase()).map_err(|_| FORM)?;
-            let milliseconds =
-                i64::try_from(duration.as_millis()).ok().filter(|ms| (1..=LONGEST_DURATION_MS).contains(ms));
-            milliseconds.ok_or("expected a duration between 1 ms and 10 years".into())
-        })
+        self.value(key, |value| super::parse_duration(value.as_str().unwrap_or_default()))
+    }
+
+    pub fn need(&self, key: &str, what: &str) {
+        if !self.has(key) {
+            self.complain(format!("this needs {what}"));
+        }
+    }
+
+    /// Keeps the first of `keys` that is there, and complains of the others.
+    pub fn one_of(&mut self, keys: &[&str]) {
+        if let Some(first) = keys.iter().position(|key| self.has(key)) {
+            self.refuse(&keys[first + 1..], &format!("cannot be used together with {}", keys[first]));
+        }
     }
 
     pub fn table<T>(&mut self, key: &'static str, read: impl FnOnce(&mut Fields<'a>) -> T) -> Option<T> {
-        let offset =
-            self.entries.iter().find(|(found, _)| normal(found.get_ref()) == key).map(|(_, value)| value.span().start);
-        let table = self.value(key, |value| match value {
-            DeValue::Table(table) => Ok(table),
-            other => Err(expected("a table in braces", &other)),
+        self.table_with(key, None, read)
+    }
+
+    /// A value that is no table stands for a table with that value under `main_key`.
+    pub fn table_or<T>(
+        &mut self,
+        key: &'static str,
+        main_key: &'static str,
+        read: impl FnOnce(&mut Fields<'a>) -> T,
+    ) -> Option<T> {
+        self.table_with(key, Some(main_key), read)
+    }
+
+    fn table_with<T>(
+        &mut self,
+        key: &'static str,
+        main_key: Option<&'static str>,
+        read: impl FnOnce(&mut Fields<'a>) -> T,
+    ) -> Option<T> {
+        let span = self
+            .entries
+            .iter()
+            .find(|(found, _)| normal(found.get_ref()) == key)
+            .map(|(_, value)| value.span())
+            .unwrap_or_default();
+        let table = self.value(key, |value| match (value, main_key) {
+            (DeValue::Table(table), _) => Ok(table),
+            (value, Some(main_key)) => {
+                Ok([(Spanned::new(span.clone(), main_key.into()), Spanned::new(span.clone(), value))]
+                    .into_iter()
+                    .collect())
+            }
+            (other, None) => Err(expected("a table in braces", &other)),
         })?;
-        Some(Fields::new(table, offset?, self.problems).read_all(read))
+        Some(Fields::new(table, span.start, self.problems).read_all(read))
     }
 
     /// `[[key]]` tables, or a single `[key]`.
@@ -176,8 +202,4 @@ impl<'a> Fields<'a> {
             self.problems.add(key.span().start, format!("{key} {why}"));
         }
     }
-}
-
-pub(super) fn expected(what: &str, found: &DeValue) -> String {
-    format!("expected {what}, found {}", found.type_str())
 }

@@ -1,39 +1,86 @@
-//! The keys of a job file.
+//! The keys at the top of a job file.
 
-use std::collections::HashSet;
+use std::collections::BTreeMap;
 use std::path::PathBuf;
 
-use model::definition::{DEFAULT_QUEUE, Endpoint, JobDefinition, LOCAL_CLUSTER, Schedule, StepDefinition};
-use model::time::{SECOND, Zone as _};
+use model::definition::{DEFAULT_QUEUE, Endpoint, JobDefinition, LOCAL_CLUSTER, SecretSource};
+use model::log::Level;
+use model::plan::OnEmpty;
+use model::time::SECOND;
+use runner::template::Names;
 use toml::de::DeValue;
 
-use super::fields::{Fields, expected};
-use crate::calendar::{Timetable, Zone};
+use super::fields::Fields;
+use super::step::{self, Surroundings};
+use super::values::{self, expected};
+use super::{timing, triggers};
 
 const DEFAULT_GRACE_MS: i64 = 10 * SECOND;
-const JOB_KEYS: [&str; 8] = ["description", "schedule", "zone", "queue", "cluster", "max_running", "source", "target"];
+const DEFAULT_RETRY_DELAY_MS: i64 = 10 * SECOND;
+const MAX_SHARDS: i64 = 256;
 
-pub(super) fn read(fields: Fields, directory: PathBuf) -> JobDefinition {
-    fields.read_all(|fields| {
-        let zone = fields.parsed("zone", Zone::named).unwrap_or(Zone::UTC);
-        let schedule = fields.parsed("schedule", |cron| {
-            Timetable::new(cron, zone.clone())?;
-            Ok(Schedule { cron: cron.split_whitespace().collect::<Vec<_>>().join(" "), zone: zone.name().to_owned() })
-        });
-        JobDefinition {
-            description: fields.name("description"),
-            schedule,
-            queue: fields.name("queue").unwrap_or(DEFAULT_QUEUE.into()),
-            cluster: fields.name("cluster").unwrap_or(LOCAL_CLUSTER.into()),
-            max_running: fields.number("max_running", 1..=10_000).unwrap_or(1),
-            timeout_ms: fields.duration("timeout"),
-            grace_ms: fields.duration("grace").unwrap_or(DEFAULT_GRACE_MS),
-            source: fields.table("source", endpoint).flatten(),
-            target: fields.table("target", endpoint).flatten(),
-            directory,
-            steps: steps(fields),
-        }
-    })
+/// Those that no step has, so that one found under `[[step]]` is only in the wrong place.
+pub(super) const JOB_KEYS: [&str; 21] = [
+    "description",
+    "schedule",
+    "every",
+    "at",
+    "zone",
+    "catch_up",
+    "run_interval",
+    "start_from",
+    "end_at",
+    "after",
+    "webhook",
+    "sqs",
+    "queue",
+    "cluster",
+    "priority",
+    "max_running",
+    "parallelism",
+    "secrets",
+    "log_level",
+    "source",
+    "target",
+];
+
+pub(super) fn read(fields: &mut Fields, directory: PathBuf) -> JobDefinition {
+    let secrets = fields.value("secrets", secrets).unwrap_or_default();
+    let (timing, catch_up) = timing::read(fields);
+    if timing.windows.is_some() {
+        fields.refuse(&["after", "webhook", "sqs"], "cannot start a job that runs window by window");
+        fields.refuse(&["retries"], "is not for a job with windows, which retries until a window is done");
+    }
+    let around = Surroundings {
+        names: Names { secrets: Some(secrets.keys().cloned().collect()), ..Names::default() },
+        on_empty: fields.word("on_empty").unwrap_or(OnEmpty::Warn),
+        snapshot: fields.flag("snapshot").unwrap_or(true),
+        directory: &directory,
+        depth: 1,
+    };
+    JobDefinition {
+        description: fields.name("description"),
+        timing,
+        catch_up,
+        after: fields.value("after", |value| values::list(value, values::name)).unwrap_or_default(),
+        webhook: triggers::webhook(fields, &secrets),
+        sqs: triggers::sqs(fields, &secrets),
+        queue: fields.name("queue").unwrap_or(DEFAULT_QUEUE.into()),
+        cluster: fields.name("cluster").unwrap_or(LOCAL_CLUSTER.into()),
+        priority: fields.number("priority", -1000..=1000).unwrap_or(0),
+        max_running: fields.number("max_running", 1..=10_000).unwrap_or(1),
+        parallelism: fields.number("parallelism", 1..=MAX_SHARDS).unwrap_or(1),
+        timeout_ms: fields.duration("timeout"),
+        grace_ms: fields.duration("grace").unwrap_or(DEFAULT_GRACE_MS),
+        retries: step::retries(fields, DEFAULT_RETRY_DELAY_MS),
+        input_schema: step::schema(fields, "input_schema", &directory),
+        log_level: fields.word("log_level").unwrap_or(Level::Debug),
+        source: fields.table("source", endpoint).flatten(),
+        target: fields.table("target", endpoint).flatten(),
+        steps: step::read_all(fields, around, false),
+        secrets,
+        directory,
+    }
 }
 
 fn endpoint(fields: &mut Fields) -> Option<Endpoint> {
@@ -43,63 +90,24 @@ fn endpoint(fields: &mut Fields) -> Option<Endpoint> {
     fields.name("kind").zip(fields.name("name")).map(|(kind, name)| Endpoint { kind: kind.to_lowercase(), name })
 }
 
-fn steps(fields: &mut Fields) -> Vec<StepDefinition> {
-    let mut names = HashSet::new();
-    let mut read = |fields: &mut Fields| {
-        let name = fields.name("name").unwrap_or_else(|| format!("step-{}", names.len() + 1));
-        if !names.insert(name.clone()) {
-            fields.complain(format!("an earlier step is also named \"{name}\""));
-        }
-        step(fields, name)
+/// `["NAME"]` for variables of those names, or `{ NAME = { env = "..." } }` or `{ file = "..." }`.
+fn secrets(value: DeValue) -> Result<BTreeMap<String, SecretSource>, String> {
+    const FORM: &str =
+        "is { env = \"VARIABLE\" } or { file = \"PATH\" }. A job file is stored, so it never holds a secret itself";
+    let DeValue::Table(table) = value else {
+        let names = values::list(value, |name| {
+            values::identifier(name.as_str().ok_or_else(|| expected("a name in quotes", &name))?)
+        })?;
+        return Ok(names.into_iter().map(|name| (name.clone(), SecretSource::Env(name))).collect());
     };
-    let key = if fields.has("steps") && !fields.has("step") { "steps" } else { "step" };
-    if !fields.has(key) {
-        fields.refuse(&["run"], "belongs to a step; put a line [[step]] above it");
-    }
-    let steps = fields.tables(key, &mut read);
-    if steps.is_empty() {
-        fields.complain("a job needs a step: a line [[step]], then one such as run = \"echo hello\"");
-    }
-    steps
-}
-
-fn step(fields: &mut Fields, name: String) -> StepDefinition {
-    fields.refuse(&JOB_KEYS, "belongs to the job; move it above the first [[step]]");
-    if !fields.has("run") {
-        fields.complain("this step needs a command, such as run = \"echo hello\"");
-    }
-    let run = fields.parsed("run", |script| match script {
-        _ if script.trim().is_empty() => Err("the command is empty".into()),
-        _ if script.contains('\0') => Err("the command holds a NUL character".into()),
-        _ if ["{{ input", "{{input", "{{ steps", "{{steps"].iter().any(|template| script.contains(template)) => {
-            Err("a command is never a template, so that data cannot become code. Set env = { NAME = \"{{ ... }}\" } and use \"$NAME\"".into())
-        }
-        _ => Ok(script.to_owned()),
-    });
-    StepDefinition {
-        name,
-        stage: fields.name("stage"),
-        run: run.unwrap_or_default(),
-        env: fields.table("env", |env| env.each(variable)).unwrap_or_default().into_iter().collect(),
-        timeout_ms: fields.duration("timeout"),
-    }
-}
-
-fn variable(name: &str, value: DeValue) -> Result<(String, String), String> {
-    if name.is_empty()
-        || name.starts_with(|c: char| c.is_ascii_digit())
-        || name.contains(|c: char| !c.is_ascii_alphanumeric() && c != '_')
-    {
-        return Err("a variable's name is letters, digits and underscores, and does not start with a digit".into());
-    }
-    let template = match value {
-        DeValue::String(text) => text.into_owned(),
-        DeValue::Integer(number) => number.to_string(),
-        DeValue::Float(number) => number.to_string(),
-        DeValue::Boolean(flag) => flag.to_string(),
-        DeValue::Datetime(time) => time.to_string(),
-        other => return Err(expected("text in quotes", &other)),
+    let secret = |(name, source): (&toml::Spanned<toml::de::DeString>, &toml::Spanned<DeValue>)| {
+        let place = source.get_ref().as_table().filter(|table| table.len() == 1).and_then(|table| table.iter().next());
+        let source = match place.map(|(key, value)| (key.get_ref().to_lowercase(), value.get_ref().as_str())) {
+            Some((key, Some(variable))) if key == "env" => SecretSource::Env(values::identifier(variable)?),
+            Some((key, Some(file))) if key == "file" => SecretSource::File(file.into()),
+            _ => return Err(format!("{name} {FORM}")),
+        };
+        Ok((values::identifier(name.get_ref())?, source))
     };
-    runner::template::check(&template)?;
-    Ok((name.to_owned(), template))
+    table.iter().map(secret).collect()
 }

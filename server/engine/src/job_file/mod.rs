@@ -2,9 +2,15 @@
 
 mod fields;
 mod job;
+mod step;
 #[cfg(test)]
 mod tests;
+mod timing;
+mod triggers;
+mod values;
+mod work;
 
+use std::collections::{HashMap, HashSet};
 use std::io;
 use std::path::{Path, PathBuf};
 
@@ -14,6 +20,16 @@ use model::job::FileProblem;
 use self::fields::{Fields, Problems};
 
 const MAX_FILE_BYTES: u64 = 1 << 20;
+
+/// The JSON Schema of a job file, for editors.
+pub const SCHEMA: &str = include_str!("job.schema.json");
+
+/// In milliseconds.
+fn parse_duration(text: &str) -> Result<i64, String> {
+    Some(model::typed::parse_duration(text).map_err(|error| error.to_string())?)
+        .filter(|length| *length > 0)
+        .ok_or("expected at least 1 ms".into())
+}
 
 #[derive(Clone, Debug)]
 pub struct JobFile {
@@ -39,7 +55,7 @@ pub(crate) fn is_job_file(path: &Path) -> bool {
 
 /// Reads each file. Of two that would give one name, the second has a problem.
 pub fn read_all(paths: &[PathBuf]) -> Vec<JobFile> {
-    let mut seen = std::collections::HashMap::new();
+    let mut seen = HashMap::new();
     let read = |path| {
         let mut file = JobFile::read(path);
         if let Some(other) = seen.insert(file.name.clone(), path) {
@@ -47,7 +63,24 @@ pub fn read_all(paths: &[PathBuf]) -> Vec<JobFile> {
         }
         file
     };
-    paths.iter().map(PathBuf::as_path).map(read).collect()
+    let mut files: Vec<JobFile> = paths.iter().map(PathBuf::as_path).map(read).collect();
+    let leaders =
+        |file: &JobFile| (file.name.clone(), file.definition.as_ref().map(|job| job.after.clone()).unwrap_or_default());
+    let leaders: HashMap<String, Vec<String>> = files.iter().map(leaders).collect();
+    for (file, path) in files.iter_mut().zip(paths).filter(|(file, _)| follows_itself(&file.name, &leaders)) {
+        file.definition = Err(whole_file(path, "after: the job would follow itself, and so never stop running".into()));
+    }
+    files
+}
+
+fn follows_itself(job: &str, leaders: &HashMap<String, Vec<String>>) -> bool {
+    let (mut pending, mut seen) = (vec![job], HashSet::new());
+    while let Some(follower) = pending.pop() {
+        pending.extend(
+            leaders.get(follower).into_iter().flatten().map(String::as_str).filter(|leader| seen.insert(*leader)),
+        );
+    }
+    seen.contains(job)
 }
 
 fn whole_file(path: &Path, message: String) -> Vec<FileProblem> {
@@ -80,7 +113,9 @@ impl JobFile {
             problems.add(0, fault.to_string());
         }
         let definition = match toml::de::DeTable::parse(&text) {
-            Ok(table) => Some(job::read(Fields::new(table.into_inner(), 0, &problems), directory)),
+            Ok(table) => {
+                Some(Fields::new(table.into_inner(), 0, &problems).read_all(|fields| job::read(fields, directory)))
+            }
             Err(error) => {
                 problems.add(error.span().map_or(0, |span| span.start), error.message());
                 None

@@ -1,3 +1,5 @@
+use model::definition::{Method, Schedule};
+use model::plan::Work;
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
@@ -29,7 +31,7 @@ fn parse(text: &str) -> Result<JobDefinition, Vec<String>> {
 fn a_single_step_is_enough() {
     let job = parse("[[step]]\nrun = 'true'").unwrap();
     assert_eq!(
-        (job.queue.as_str(), job.cluster.as_str(), job.max_running, job.schedule),
+        (job.queue.as_str(), job.cluster.as_str(), job.max_running, job.timing.schedule),
         ("default", "local", 1, None)
     );
     assert_eq!((job.steps[0].name.as_str(), job.directory.as_path()), ("step-1", Path::new("/jobs")));
@@ -38,10 +40,8 @@ fn a_single_step_is_enough() {
 #[test]
 fn a_file_as_people_save_it_reads_like_a_clean_one() {
     let clean = parse(FULL).unwrap();
-    assert_eq!(
-        (clean.timeout_ms, clean.max_running, clean.steps[0].env["PORT"].as_str()),
-        (Some(1_200_000), 2, "5432")
-    );
+    let Work::Shell(shell) = &clean.steps[0].work else { panic!("not a shell step") };
+    assert_eq!((clean.timeout_ms, clean.max_running, shell.env["PORT"].as_str()), (Some(1_200_000), 2, "5432"));
     for typed in [
         format!("\u{feff}{FULL}"),
         FULL.replace('\n', "\r\n"),
@@ -67,7 +67,7 @@ fn a_problem_names_its_line_column_and_cause() {
         ("Berlin", "Berlni", "3:8: zone: \"Europe/Berlni\" is not a time zone"),
         ("\"production\"", "production", "4:9: "),
         ("input.region", "inptu.region", "15:9: REGION: \"inptu\" is unknown"),
-        ("$REGION", "{{ input.region }}", "11:7: run: a command is never a template"),
+        ("$REGION", "{{ input.region }}", "11:7: run: it is never a template"),
         ("name = \"extract\"", "queue = \"x\"", "10:1: queue belongs to the job"),
         ("5432 }", "5432 }\n[[step]]\nname = 'extract'\nrun = 'x'", "16:1: an earlier step is also named"),
         (", name = \"shop\"", "", "7:10: expected both kind and name"),
@@ -82,6 +82,69 @@ fn a_problem_names_its_line_column_and_cause() {
 }
 
 #[test]
+fn times_and_triggers_read_however_they_are_spelled() {
+    let job = |keys: &str| parse(&format!("zone = 'Europe/Berlin'\n{keys}\n[[step]]\nrun = 'true'")).unwrap();
+    for at in ["2027-03-01T08:00:00Z", "2027-03-01 09:00:00", "'2027-03-01 9:00'", "'1 March 2027, 09:00'"] {
+        assert_eq!(
+            job(&format!("at = {at}")).timing.schedule,
+            Some(Schedule::At("2027-03-01T08:00:00Z".parse().unwrap()))
+        );
+    }
+    assert_eq!(job("start_from = 2027-03-01").timing.windows.unwrap().length_ms, Some(60_000));
+    for webhook in ["true", "'post'", "['POST']", "{ Methods = ['Post'] }"] {
+        assert_eq!(job(&format!("webhook = {webhook}")).webhook.unwrap().methods, [Method::Post]);
+    }
+    assert_eq!(job("sqs = 'https://sqs.eu-west-1.amazonaws.com/1/q'").sqs.unwrap().region, "eu-west-1");
+}
+
+#[test]
+fn settings_that_cannot_work_are_refused() {
+    let nested: String = (1..=9).map(|depth| format!("[[{}]]\n", vec!["step"; depth].join("."))).collect();
+    for (text, cause) in [
+        ("every = '1h'\nschedule = '@daily'\n[[step]]\nrun = 'x'", "every cannot be used together with schedule"),
+        ("run_interval = '1 month'\n[[step]]\nrun = 'x'", "months and years differ"),
+        ("run_interval = '1h'\ncatch_up = 'skip'\n[[step]]\nrun = 'x'", "always catches up in full"),
+        ("start_from = 2027-02-01\nend_at = 2027-01-01\n[[step]]\nrun = 'x'", "not after start_from"),
+        ("secrets = { DB = 'hunter2' }\n[[step]]\nrun = 'x'", "never holds a secret itself"),
+        ("secrets = ['DB']\n[[step]]\ncall = 'b'\ninput = '{{ secrets.DB }}'", "the value is stored"),
+        ("[[step]]\nrun = 'x'\nhttp = 'http://127.0.0.1'", "http cannot be used together with run"),
+        ("[[step]]\nsql = 'SELECT {{ input.a }}'\ndatabase = 'sqlite:a'", "never a template"),
+        ("[[step]]\nsql = \"SELECT ':a'\"\ndatabase = 'sqlite:a'\nparams = { a = 1 }", "outside quotes"),
+        ("[[step]]\nrun = 'x'\nif = 'steps.later.ok'\n[[step]]\nname = 'later'\nrun = 'x'", "no step named"),
+        ("[[step]]\nrun = 'x'\noutput_schema = { type = 'list' }", "not a valid JSON Schema"),
+        ("[[step]]\nrun = 'x'\nparallel = 'any'", "steps within it"),
+        (&(nested + "run = 'x'"), "at most 8 deep"),
+    ] {
+        let problems = parse(text).unwrap_err();
+        assert!(problems.len() == 1 && problems[0].contains(cause), "{text}: {problems:?}");
+    }
+}
+
+#[test]
+fn jobs_that_follow_each_other_in_a_circle_are_refused() {
+    let leaders =
+        [("a", "b"), ("b", "a"), ("c", "a")].map(|(job, leader)| (job.to_owned(), vec![leader.to_owned()])).into();
+    assert_eq!(["a", "b", "c"].map(|job| follows_itself(job, &leaders)), [true, true, false]);
+}
+
+#[test]
+fn the_schema_for_editors_has_the_keys_that_are_read() {
+    let schema: serde_json::Value = serde_json::from_str(SCHEMA).unwrap();
+    let keys_of =
+        |table: &serde_json::Value| table["properties"].as_object().unwrap().keys().cloned().collect::<HashSet<_>>();
+    // The message for an unknown key lists those that were asked for.
+    let asked = |text: &str| {
+        let problem =
+            parse(text).unwrap_err().into_iter().find(|problem| problem.contains("the keys here are")).unwrap();
+        problem.rsplit("are ").next().unwrap().split(", ").map(str::to_owned).collect::<Vec<_>>()
+    };
+    assert_eq!(HashSet::from_iter(asked("unheard_of = 1")), keys_of(&schema));
+    let of_steps = ["run = 'x'", "http = 'x'", "sql = 'x'", "call = 'x'", "step = []"]
+        .map(|kind| asked(&format!("[[step]]\nunheard_of = 1\n{kind}")));
+    assert_eq!(HashSet::from_iter(of_steps.concat()), keys_of(&schema["definitions"]["step"]));
+}
+
+#[test]
 fn all_problems_are_listed_at_once() {
     assert_eq!(parse("timeout = 1\nzone = 'Mars'\n[[step]]\nrnu = 'x'").unwrap_err().len(), 4);
 }
@@ -93,7 +156,7 @@ proptest! {
     fn a_damaged_file_gives_a_job_or_problems_that_lie_within_it(start in 0..FULL.len(), length in 0..20usize, junk in "\\PC{0,4}") {
         let text = format!("{}{junk}{}", &FULL[..start], &FULL[(start + length).min(FULL.len())..]);
         match JobFile::parse(Path::new("a.toml"), &text).definition {
-            Ok(job) => prop_assert!(job.steps.iter().all(|step| !step.run.is_empty()) && !job.steps.is_empty()),
+            Ok(job) => prop_assert!(job.steps.iter().all(|step| step.work != Work::Shell(Default::default())) && !job.steps.is_empty()),
             Err(problems) => prop_assert!(!problems.is_empty() && problems.iter().all(|p| p.place.unwrap().0 <= text.split('\n').count())),
         }
     }

@@ -2,4 +2,6 @@
 
 pub mod folder;
 mod leases;
-pub mod scheduler;
+mod messages;
+mod removals;
+mod scheduler;

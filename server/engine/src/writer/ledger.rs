@@ -21,6 +21,8 @@ pub(crate) struct Ledger {
     run_ids: Counter,
     pending: Pending,
     wake: Wake,
+    /// Runs that have ended, been held or been cancelled, from which more may follow.
+    turned: Vec<Run>,
 }
 
 /// Held back so that many rows go in few statements.
@@ -46,11 +48,12 @@ struct Wake {
     logs: bool,
     agent: bool,
     scheduler: bool,
+    parts_ended: bool,
 }
 
 impl Ledger {
     pub(super) fn new(tx: Tx, now: Timestamp) -> Self {
-        Self { now, tx, run_ids: Counter::RUNS, pending: Pending::default(), wake: Wake::default() }
+        Self { now, tx, run_ids: Counter::RUNS, pending: Pending::default(), wake: Wake::default(), turned: Vec::new() }
     }
 
     /// The transaction, for what the ledger does not hold back: jobs, definitions and credentials.
@@ -74,10 +77,21 @@ impl Ledger {
         Ok(&mut self.tx)
     }
 
+    pub async fn take_turned(&mut self) -> Result<Vec<Run>> {
+        self.flushed().await?;
+        Ok(take(&mut self.turned))
+    }
+
+    /// Has what follows from an entered run worked out, although it has not turned.
+    pub fn look_again_at(&mut self, id: RunId) {
+        self.turned.extend(self.pending.runs.get(&id).and_then(|change| change.after.clone()));
+    }
+
     pub(super) async fn commit(mut self, signals: &Signals) -> Result<()> {
         self.run_ids.save(&mut self.tx).await?;
         self.tx.commit().await?;
-        let Wake { pages, logs, agent, scheduler } = self.wake;
+        let Wake { pages, logs, agent, scheduler, parts_ended } = self.wake;
+        parts_ended.then(|| signals.parts_ended.send_replace(()));
         agent.then(|| signals.agent.notify_one());
         scheduler.then(|| signals.scheduler.notify_one());
         signals.viewers.send_if_modified(|changes| {
@@ -88,9 +102,9 @@ impl Ledger {
         Ok(())
     }
 
-    /// For a change to definitions, which may also let waiting runs start.
+    /// For a change to jobs or queues, which may also let waiting runs start.
     pub fn jobs_changed(&mut self) {
-        (self.wake.pages, self.wake.agent) = (true, true);
+        (self.wake.pages, self.wake.agent, self.wake.scheduler) = (true, true, true);
     }
 
     pub async fn run(&mut self, id: RunId) -> Result<Option<Run>> {
@@ -133,7 +147,6 @@ impl Ledger {
         self.put(Some(before), run);
     }
 
-    /// Only for a run that never began.
     pub fn remove(&mut self, run: Run) {
         self.pending.runs.entry(run.id).or_insert(Change { before: Some(run), after: None }).after = None;
     }
@@ -177,24 +190,37 @@ impl Ledger {
     async fn write_runs(&mut self, changes: Vec<Change>, watermarks: BTreeMap<JobId, Timestamp>) -> Result<()> {
         let (mut totals, mut waiting_changed) = (rollups::Deltas::default(), BTreeSet::new());
         let mut active: BTreeMap<JobId, Vec<&Run>> = watermarks.keys().map(|job| (*job, Vec::new())).collect();
+        let removed = changes
+            .iter()
+            .filter(|change| change.after.is_none())
+            .filter_map(|change| Some(change.before.as_ref()?.id));
+        runs::delete(&mut self.tx, &removed.collect::<Vec<_>>()).await?;
         for Change { before, after } in &changes {
-            if let (Some(before), None) = (before, after) {
-                runs::delete(&mut self.tx, before.id).await?;
-            }
             if before.as_ref().zip(after.as_ref()).is_some_and(|(before, after)| only_lease_differs(before, after)) {
                 continue;
             }
             before.iter().for_each(|run| totals.remove(run));
             after.iter().for_each(|run| totals.add(run));
-            waiting_changed
-                .extend(before.iter().chain(after).filter(|run| run.state().is_waiting()).map(|run| run.job_id));
+            waiting_changed.extend(
+                before
+                    .iter()
+                    .chain(after)
+                    .filter(|run| run.state().is_waiting() || run.retry > 0 || run.writes.is_some())
+                    .map(|run| run.job_id),
+            );
             self.wake.pages = true;
             if let Some(run) = after {
                 Activity::counts(run).then(|| active.entry(run.job_id).or_default().push(run));
                 self.wake.scheduler |= !run.is_watched() && run.state() == State::Scheduled;
-                let freed_a_slot = run.state().has_ended() && run.attempt > 0;
+                if before.as_ref().map(turn).unwrap_or_default() != turn(run) && !run.generated {
+                    self.wake.parts_ended |= run.parent_id.is_some() && !run.is_watched();
+                    self.turned.push(run.clone());
+                }
+                // A run that leaves a strict queue also makes way.
+                let made_way = before.as_ref().is_some_and(|before| before.state() != run.state())
+                    && run.state() != State::Running;
                 self.wake.agent |=
-                    !run.is_watched() && (run.state() == State::Queued || run.cancelled_by.is_some() || freed_a_slot);
+                    !run.is_watched() && (run.state() == State::Queued || run.cancelled_by.is_some() || made_way);
             }
         }
         runs::save(&mut self.tx, &changes.iter().filter_map(|change| change.after.as_ref()).collect::<Vec<_>>())
@@ -223,4 +249,8 @@ impl Ledger {
 
 fn only_lease_differs(before: &Run, after: &Run) -> bool {
     before.state() == after.state() && *after == Run { lease_until: after.lease_until, ..before.clone() }
+}
+
+fn turn(run: &Run) -> (bool, bool, bool) {
+    (run.state().has_ended(), run.has_held_writes(), run.cancelled_by.is_some())
 }

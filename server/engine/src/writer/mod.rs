@@ -48,6 +48,9 @@ pub(crate) struct Signals {
     pub viewers: watch::Sender<Changes>,
     pub agent: Notify,
     pub scheduler: Notify,
+    pub removals: Notify,
+    /// A shard or a called run has ended.
+    pub parts_ended: watch::Sender<()>,
 }
 
 pub(crate) struct Writer {
@@ -153,7 +156,7 @@ impl Committer {
             for request in group {
                 request.apply(&mut ledger).await?;
             }
-            ledger.flushed().await.map(drop)
+            crate::planning::follow_up(&mut ledger).await
         };
         let panicked =
             |_| Err(Error::Storage("Runboard hit a fault of its own; the server's log has the details".into()));

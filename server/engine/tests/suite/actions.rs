@@ -6,6 +6,8 @@ use model::{Error, Outcome, RunId, State};
 use serde_json::json;
 use serde_json::value::RawValue;
 
+use runboard_engine::Request;
+
 use crate::app::{STEP, TestApp, at};
 
 on_both_databases!(
@@ -22,15 +24,16 @@ async fn a_parked_run_waits_and_counts_as_backlog(app: TestApp) {
     assert_eq!(app.act(Action::Park, run).await.parked_by.as_deref(), Some("admin"));
     app.tick(at("09:42")).await;
     assert_eq!(agent.claim().await, []);
-    assert_eq!(app.job("job").await.summary.backlog_ms(at("09:42")), 12 * MINUTE);
+    assert_eq!(app.job("job").await.backlog_ms(at("09:42")), 12 * MINUTE);
     app.act(Action::Unpark, run).await;
     assert_eq!(agent.claim().await, [run]);
-    assert_eq!(app.job("job").await.summary.backlog_ms(at("09:42")), 0);
+    assert_eq!(app.job("job").await.backlog_ms(at("09:42")), 0);
 }
 
 async fn cancelling_a_waiting_run_ends_it_at_once(app: TestApp) {
     app.define(&[("job", STEP)]).await;
-    let later = app.admin.trigger("job", Trigger::Api, None, Some(at("10:00"))).await.unwrap().run.id;
+    let later =
+        app.admin.trigger("job", Request { at: Some(at("10:00")), ..Trigger::Api.into() }).await.unwrap().run.id;
     let (queued, parked) = (app.trigger("job").await, app.trigger("job").await);
     app.act(Action::Park, parked).await;
     for run in [later, queued, parked] {
@@ -45,7 +48,7 @@ async fn cancelling_a_waiting_run_ends_it_at_once(app: TestApp) {
 async fn a_running_run_reads_cancelled_only_once_its_agent_says_so(app: TestApp) {
     app.define(&[("job", STEP)]).await;
     let (run, next, mut agent) = (app.trigger("job").await, app.trigger("job").await, app.agent("a"));
-    let attempt = agent.claim_one().await.attempt;
+    let attempt = agent.claim_one().await.attempt();
     // Through another server, so the agent can learn of it only from the database.
     assert_eq!(app.another().await.act(Action::Cancel, run).await.state(), State::Running);
     let orders = agent.check_in().await;
@@ -61,7 +64,7 @@ async fn a_restart_is_a_new_linked_run_with_the_same_input(app: TestApp) {
     app.define(&[("job", STEP)]).await;
     let input = Some(RawValue::from_string(INPUT.into()).unwrap().into());
     let (first, mut agent) =
-        (app.admin.trigger("job", Trigger::Api, input, None).await.unwrap().run.id, app.agent("a"));
+        (app.admin.trigger("job", Request { input, ..Trigger::Api.into() }).await.unwrap().run.id, app.agent("a"));
     agent.claim().await;
     agent.end(first, Outcome::Error).await;
     let failed = app.run(first).await;
@@ -69,11 +72,14 @@ async fn a_restart_is_a_new_linked_run_with_the_same_input(app: TestApp) {
     app.define(&[("job", &STEP.replace("true", "echo fixed"))]).await;
     let second = app.act(Action::Restart, first).await;
     let assignment = agent.claim_one().await;
-    assert_eq!((second.restart_of, assignment.attempt.run), (Some(first), second.id));
-    assert_eq!((assignment.input.unwrap().get(), assignment.definition.steps[0].run.as_str()), (INPUT, "echo fixed"));
+    assert_eq!((second.restart_of, assignment.attempt().run), (Some(first), second.id));
+    assert_eq!(
+        (assignment.input.unwrap().get(), assignment.definition.steps[0].settings()[0].1.as_str()),
+        (INPUT, "echo fixed")
+    );
     let detail = app.admin.run(first).await.unwrap();
-    assert_eq!((detail.run, detail.restarts), (failed, vec![second.id]));
-    assert_eq!(detail.definition.unwrap().steps[0].run, "true");
+    assert_eq!((detail.run, detail.restarts[0].id), (failed, second.id));
+    assert_eq!(detail.definition.unwrap().steps[0].settings()[0].1, "true");
 }
 
 async fn a_refused_action_changes_nothing(app: TestApp) {
@@ -86,7 +92,7 @@ async fn a_refused_action_changes_nothing(app: TestApp) {
         assert!(matches!(app.admin.act(action, run, Trigger::Api).await, Err(Error::Conflict(_))));
     }
     assert!(matches!(app.admin.act(Action::Cancel, RunId(99), Trigger::Api).await, Err(Error::NotFound(_))));
-    assert!(matches!(app.admin.trigger("other", Trigger::Api, None, None).await, Err(Error::Conflict(_))));
-    assert!(matches!(app.admin.trigger("none", Trigger::Api, None, None).await, Err(Error::NotFound(_))));
+    assert!(matches!(app.admin.trigger("other", Trigger::Api).await, Err(Error::Conflict(_))));
+    assert!(matches!(app.admin.trigger("none", Trigger::Api).await, Err(Error::NotFound(_))));
     assert_eq!(app.runs().await, before);
 }

@@ -81,7 +81,7 @@ async fn a_restarted_agent_settles_what_it_lost(app: TestApp) {
 async fn a_silent_agent_loses_its_run_and_cannot_end_it_later(app: TestApp) {
     app.define(&[("job", STEP)]).await;
     let (run, mut agent) = (app.trigger("job").await, app.agent("a"));
-    let attempt = agent.claim_one().await.attempt;
+    let attempt = agent.claim_one().await.attempt();
     let step = Step { name: "work".into(), attempt: 1, execution: Execution::started(at("09:30")), ..Step::default() };
     agent.send(run, RunUpdate { execution: step.execution.clone(), steps: vec![step], ..RunUpdate::default() }).await;
     app.tick(at("09:30") + 29 * SECOND).await;

@@ -6,10 +6,13 @@ use model::action::Action;
 use model::agent::{AgentName, Assignment, Attempt, CheckIn, Dispatcher, Orders};
 use model::areas::{History, Jobs};
 use model::execution::Execution;
-use model::history::RunFilter;
+use model::filter::RunFilter;
+use model::history::Effort;
+use model::hold::HoldKind;
 use model::job::Job;
+use model::queue::Wait;
 use model::report::{Report, RunUpdate};
-use model::run::{Run, Trigger};
+use model::run::{Run, RunKind, Trigger};
 use model::{Outcome, RunId, Timestamp};
 use runboard_engine::job_file::JobFile;
 use runboard_engine::{Engine, Session, Settings};
@@ -104,7 +107,7 @@ impl TestApp {
     }
 
     pub async fn trigger(&self, job: &str) -> RunId {
-        self.admin.trigger(job, Trigger::Api, None, None).await.unwrap().run.id
+        self.admin.trigger(job, Trigger::Api).await.unwrap().run.id
     }
 
     pub async fn act(&self, action: Action, run: RunId) -> Run {
@@ -122,8 +125,29 @@ impl TestApp {
 
     /// Oldest first.
     pub async fn runs(&self) -> Vec<Run> {
-        let page = self.admin.runs(&RunFilter::default(), None, 500).await.unwrap();
+        let page = self.admin.runs(&RunFilter::default(), None, 500, Effort::Usual).await.unwrap();
         page.runs.into_iter().rev().map(|named| named.run).collect()
+    }
+
+    /// Oldest first, with shards and all else.
+    pub async fn every_run(&self) -> Vec<Run> {
+        let filter = RunFilter { also: RunKind::ALL.to_vec(), ..RunFilter::default() };
+        let mut runs: Vec<Run> =
+            crate::history::all_pages(self, &filter, 500).await.into_iter().map(|named| named.run).collect();
+        runs.sort_by_key(|run| run.id);
+        runs
+    }
+
+    pub async fn hold(&self, job: &str, kind: HoldKind) {
+        self.admin.hold(job, kind, None, None).await.unwrap();
+    }
+
+    pub async fn release(&self, job: &str, kind: HoldKind) {
+        self.admin.release(job, kind, Trigger::Api).await.unwrap();
+    }
+
+    pub async fn wait_of(&self, id: RunId) -> Option<Wait> {
+        self.admin.run(id).await.unwrap().wait
     }
 
     pub async fn job(&self, name: &str) -> Job {
@@ -149,12 +173,12 @@ impl MockAgent {
         let check_in =
             CheckIn { agent: self.name.clone(), held: self.held.clone(), free_slots: self.slots - self.held.len() };
         let orders = self.engine.check_in(check_in).await.unwrap();
-        self.held.extend(orders.start.iter().map(|assignment| assignment.attempt));
+        self.held.extend(orders.start.iter().map(|assignment| assignment.attempt()));
         orders
     }
 
     pub async fn claim(&mut self) -> Vec<RunId> {
-        self.check_in().await.start.iter().map(|assignment| assignment.attempt.run).collect()
+        self.check_in().await.start.iter().map(|assignment| assignment.attempt().run).collect()
     }
 
     pub async fn claim_one(&mut self) -> Assignment {
@@ -165,8 +189,33 @@ impl MockAgent {
 
     pub async fn send(&mut self, run: RunId, update: RunUpdate) {
         let attempt = *self.held.iter().find(|attempt| attempt.run == run).unwrap();
-        self.held.retain(|held| *held != attempt || !update.execution.state.has_ended());
+        self.held.retain(|held| *held != attempt || !update.is_last());
         self.engine.report(attempt, Arc::new(update)).await.unwrap();
+    }
+
+    pub async fn hand_back(&mut self, run: RunId) {
+        self.send(run, RunUpdate { held: true, ..RunUpdate::default() }).await;
+    }
+
+    /// Claims runs until there are none, handing back those that it is told to hold and finishing the rest.
+    pub async fn work(&mut self) -> Vec<Run> {
+        let mut finished = Vec::new();
+        // A check-in that only splits a run starts nothing.
+        for _ in 0..2 {
+            while let Orders { start, hold, .. } = self.check_in().await
+                && !start.is_empty()
+            {
+                for Assignment { run, .. } in start {
+                    if hold.contains(&run.current_attempt()) {
+                        self.hand_back(run.id).await;
+                    } else {
+                        self.end(run.id, Outcome::Success).await;
+                        finished.push(run);
+                    }
+                }
+            }
+        }
+        finished
     }
 
     pub async fn end(&mut self, run: RunId, outcome: Outcome) {

@@ -3,8 +3,10 @@ use std::collections::{BTreeMap, HashSet};
 use fastrand::Rng;
 use model::areas::{History, Jobs};
 use model::execution::Execution;
-use model::history::{GraphSpan, NamedRun, RunFilter, Tally};
+use model::filter::{Condition, Measure, RunFilter};
+use model::history::{Effort, GraphSpan, NamedRun, Tally};
 use model::report::Report;
+use model::run::RunKind;
 use model::time::{DAY, HOUR, MINUTE, SECOND};
 use model::{Outcome, State, Status, Timestamp};
 
@@ -17,10 +19,10 @@ async fn store(app: &TestApp, reports: impl Iterator<Item = Report>) -> Vec<Name
     stored.into_iter().map(Result::unwrap).collect()
 }
 
-async fn all_pages(app: &TestApp, filter: &RunFilter, limit: usize) -> Vec<NamedRun> {
+pub async fn all_pages(app: &TestApp, filter: &RunFilter, limit: usize) -> Vec<NamedRun> {
     let (mut runs, mut cursor) = (Vec::new(), None);
     loop {
-        let page = app.admin.runs(filter, cursor, limit).await.unwrap();
+        let page = app.admin.runs(filter, cursor, limit, Effort::Usual).await.unwrap();
         runs.extend(page.runs);
         cursor = page.next;
         if cursor.is_none() {
@@ -67,20 +69,20 @@ async fn pages_counts_and_graphs_equal_a_plain_count_of_the_rows(app: TestApp) {
         let mut ends = [some_time(&mut random), some_time(&mut random)];
         ends.sort();
         let filter = RunFilter {
-            job: random.bool().then(|| ["a", "b", "c", "unknown"][random.usize(..4)].to_owned()),
+            jobs: (0..random.usize(..3)).map(|_| ["a", "b", "c", "unknown"][random.usize(..4)].to_owned()).collect(),
             statuses: Vec::from_iter(random.bool().then(|| *random.choice(Status::ALL).unwrap())),
             outcomes: Vec::from_iter((random.u8(..5) == 0).then(|| *random.choice(Outcome::ALL).unwrap())),
             from: (random.u8(..5) > 0).then_some(ends[0]),
             to: random.bool().then_some(ends[1]),
-            children: random.bool(),
+            also: Vec::from_iter(random.bool().then_some(RunKind::Child)),
             ..RunFilter::default()
         };
         let matches = |NamedRun { job, run }: &&NamedRun| {
-            filter.job.as_ref().is_none_or(|wanted| wanted == job)
+            (filter.jobs.is_empty() || filter.jobs.contains(job))
                 && filter.admits(run.state())
                 && (filter.from.unwrap_or(Timestamp::MIN)..filter.to.unwrap_or(Timestamp::MAX))
                     .contains(&run.scheduled_at)
-                && (filter.children || run.parent_id.is_none())
+                && (!filter.also.is_empty() || run.parent_id.is_none())
         };
         let expected: Vec<NamedRun> = rows.iter().filter(matches).cloned().collect();
         assert_eq!(all_pages(&app, &filter, 97).await, expected, "{filter:?}");
@@ -95,15 +97,20 @@ async fn pages_counts_and_graphs_equal_a_plain_count_of_the_rows(app: TestApp) {
                 expected.iter().filter(|named| histogram.buckets.index_of(named.run.scheduled_at) == Some(index));
             assert_eq!(*counted, tally(inside), "{filter:?}");
         }
+
+        let least = random.i64(1..100);
+        let filter = RunFilter { conditions: vec![Condition::AtLeast(Measure::Items, least)], ..filter };
+        let expected: Vec<NamedRun> =
+            expected.into_iter().filter(|named| named.run.execution.counts.items >= Some(least)).collect();
+        assert_eq!(all_pages(&app, &filter, 41).await, expected, "{filter:?}");
+        assert_eq!(app.admin.survey(&filter, Effort::Usual).await.unwrap().tally, tally(expected.iter()), "{filter:?}");
     }
 
     let jobs = app.admin.jobs().await.unwrap();
     for &span in GraphSpan::ALL {
         for (job, graph) in jobs.iter().zip(app.admin.graphs(&jobs, span).await.unwrap()) {
             let mut expected = vec![0; graph.buckets.count];
-            for NamedRun { run, .. } in
-                rows.iter().filter(|NamedRun { run, .. }| run.job_id == job.id && run.parent_id.is_none())
-            {
+            for NamedRun { run, .. } in rows.iter().filter(|NamedRun { run, .. }| run.job_id == job.id) {
                 if let Some(index) = graph.buckets.index_of(run.scheduled_at).filter(|_| !run.state().is_waiting()) {
                     expected[index] += if job.name == "c" {
                         1
@@ -129,7 +136,7 @@ async fn pages_do_not_shift_when_runs_arrive(app: TestApp) {
         store(&app, (0..250).map(finished)).await.into_iter().map(|named| named.run.id).collect();
     let (mut cursor, mut seen) = (None, HashSet::new());
     for (round, size) in [100, 100, 50].into_iter().enumerate() {
-        let page = app.admin.runs(&RunFilter::default(), cursor, 100).await.unwrap();
+        let page = app.admin.runs(&RunFilter::default(), cursor, 100, Effort::Usual).await.unwrap();
         assert_eq!((page.runs.len(), page.next.is_some()), (size, size == 100));
         seen.extend(page.runs.iter().map(|named| named.run.id));
         cursor = page.next;

@@ -84,9 +84,9 @@ async fn a_silent_reporter_is_presumed_killed_until_it_reports(app: TestApp) {
         (app.run(run).await.state(), app.run(unleased).await.state()),
         (State::Ended(Outcome::AgentKilled), State::Running)
     );
-    assert_eq!(app.job("j").await.summary.status(), JobStatus::Failed);
+    assert_eq!(app.job("j").await.status(), JobStatus::Failed);
     app.report(json!({"job": "j", "external_id": "1", "status": "finished"})).await;
-    assert_eq!(app.job("j").await.summary.status(), JobStatus::Running);
+    assert_eq!(app.job("j").await.status(), JobStatus::Running);
     assert_eq!(app.admin.tally(&Default::default()).await.unwrap().count(State::has_failed), 0);
 }
 
@@ -101,9 +101,9 @@ async fn a_jobs_status_and_backlog_follow_its_reports(app: TestApp) {
         let mut report = json!({"job": "j", "external_id": time, "started_at": at(time)});
         report.as_object_mut().unwrap().extend(fields.as_object().unwrap().clone());
         app.report(report).await;
-        assert_eq!(app.job("j").await.summary.status(), expected, "{time}");
+        assert_eq!(app.job("j").await.status(), expected, "{time}");
     }
-    assert_eq!(app.job("j").await.summary.backlog_ms(at("09:30")), 20 * MINUTE);
+    assert_eq!(app.job("j").await.backlog_ms(at("09:30")), 20 * MINUTE);
 }
 
 async fn a_full_buffer_answers_busy_and_stores_nothing_of_it(app: TestApp) {

@@ -25,6 +25,10 @@ fn start(chunk: &LogChunk) -> i64 {
 }
 
 impl LogBuffer {
+    pub fn going_on_from(end: LogPlace) -> Self {
+        Self { end, ..Self::default() }
+    }
+
     /// Adds one line, or one piece of a long line.
     pub(super) fn push(&mut self, step: &str, at: Timestamp, stream: Stream, level: Option<Level>, line: &[u8]) {
         let end = LogPlace { lines: self.end.lines + 1, bytes: self.end.bytes + line.len() as i64 };

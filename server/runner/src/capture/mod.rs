@@ -10,6 +10,7 @@ use model::step::Step;
 
 use self::directive::Totals;
 use self::lines::Lines;
+use crate::secrets::{Mask, MaskedStream};
 
 const REMEMBERED_BYTES: usize = 4 << 10;
 
@@ -18,45 +19,69 @@ pub struct Capture {
     step: String,
     streams: [Captured; 2],
     totals: Totals,
+    least_level: Level,
+    mask: Mask,
 }
 
 #[derive(Default)]
 struct Captured {
+    masked: MaskedStream,
     lines: Lines,
+    /// Whether the long line that is being read in pieces is kept.
+    keeps_rest: Option<bool>,
     /// The latest lines, in which to look for the cause of a failure.
     latest: Vec<u8>,
 }
 
 impl Capture {
     pub fn new(step: &str) -> Self {
-        Self { step: step.to_owned(), streams: Default::default(), totals: Totals::default() }
+        Self {
+            step: step.to_owned(),
+            streams: Default::default(),
+            totals: Totals::default(),
+            least_level: Level::Debug,
+            mask: Mask::default(),
+        }
+    }
+
+    pub fn keeping(self, least_level: Level, mask: Mask) -> Self {
+        Self { least_level, mask, ..self }
     }
 
     pub fn feed(&mut self, stream: Stream, bytes: &[u8], log: &mut LogBuffer) {
         if bytes.is_empty() {
             return;
         }
-        let (Captured { lines, latest }, at) = (&mut self.streams[stream as usize], crate::now());
-        lines.feed(bytes, |line| {
+        let (Captured { masked, lines, keeps_rest, latest }, at) = (&mut self.streams[stream as usize], crate::now());
+        let is_kept = |line: &[u8]| self.least_level == Level::Debug || Level::of(line) >= self.least_level;
+        lines.feed(&masked.feed(&self.mask, bytes), |line| {
             let fault = match self.totals.read(line) {
                 Some(Ok(())) => return,
                 Some(Err(fault)) => Some(fault),
                 None => None,
             };
-            log.push(&self.step, at, stream, None, line);
+            let kept = keeps_rest.unwrap_or_else(|| is_kept(line));
+            *keeps_rest = (!line.ends_with(b"\n")).then_some(kept);
+            kept.then(|| log.push(&self.step, at, stream, None, line));
             latest.extend_from_slice(line);
             if let Some(fault) = fault {
                 log.remark(&self.step, Level::Warn, &format!("That line was not counted: {fault}"));
             }
         });
         latest.drain(..latest.len().saturating_sub(REMEMBERED_BYTES));
-        log.set_unfinished(&self.step, at, stream, lines.unfinished());
+        log.set_unfinished(
+            &self.step,
+            at,
+            stream,
+            Some(lines.unfinished()).filter(|line| is_kept(line)).unwrap_or_default(),
+        );
     }
 
     /// Ends the lines that lack a newline.
     pub fn finish(&mut self, log: &mut LogBuffer) {
         for stream in [Stream::Stdout, Stream::Stderr] {
-            if !self.streams[stream as usize].lines.unfinished().is_empty() {
+            let Captured { masked, lines, .. } = &self.streams[stream as usize];
+            if masked.keeps_back() || !lines.unfinished().is_empty() {
                 self.feed(stream, b"\n", log);
             }
         }

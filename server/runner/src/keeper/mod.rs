@@ -41,6 +41,14 @@ pub(crate) struct Ending {
     pub exit: Exit,
     /// Some processes outlived the shell and had to be stopped.
     pub left_running: bool,
+    pub usage: Option<Usage>,
+}
+
+#[derive(Clone, Copy, Default, Serialize, Deserialize)]
+pub(crate) struct Usage {
+    pub cpu_ms: i64,
+    /// Of the largest process.
+    pub peak_bytes: i64,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

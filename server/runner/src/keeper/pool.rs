@@ -25,7 +25,7 @@ pub(crate) struct Keeper {
 
 impl Keepers {
     fn idle(&self) -> MutexGuard<'_, Vec<Keeper>> {
-        self.idle.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
+        crate::locked(&self.idle)
     }
 
     pub async fn start(&self, command: &Command, output: [OwnedFd; 2]) -> io::Result<Keeper> {

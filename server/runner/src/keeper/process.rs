@@ -4,16 +4,16 @@ use std::io::{self, IoSliceMut, Read, Write};
 use std::mem::MaybeUninit;
 use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::net::UnixStream;
-use std::os::unix::process::CommandExt;
-use std::process::Stdio;
+use std::os::unix::process::{CommandExt, ExitStatusExt};
+use std::process::{ExitStatus, Stdio};
 use std::time::{Duration, Instant};
 
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::io::{Errno, FdFlags, fcntl_setfd};
 use rustix::net::{RecvAncillaryBuffer, RecvAncillaryMessage, RecvFlags, recvmsg};
-use rustix::process::{Pid, Signal, WaitOptions, wait};
+use rustix::process::{Pid, Signal};
 
-use super::{Command, Ending, Exit, Request, tree};
+use super::{Command, Ending, Exit, Request, Usage, tree};
 
 /// Time for helpers such as `tee` to finish after the shell has exited.
 const LINGER: Duration = Duration::from_millis(500);
@@ -37,7 +37,9 @@ pub fn serve() -> io::Result<()> {
         };
         let ending = match spawn(&command, stdout, stderr) {
             Ok(shell) => watch(shell, Duration::from_millis(command.grace_ms), &agent, &child_ended)?,
-            Err(error) => Ending { exit: Exit::NotStarted(explain(&command, &error)), left_running: false },
+            Err(error) => {
+                Ending { exit: Exit::NotStarted(explain(&command, &error)), left_running: false, usage: None }
+            }
         };
         if (&agent).write_all((serde_json::to_string(&ending)? + "\n").as_bytes()).is_err() {
             break;
@@ -84,12 +86,12 @@ fn explain(command: &Command, error: &io::Error) -> String {
 /// Reaps the shell and all below it, stopping them when asked to or when the shell has gone.
 fn watch(shell: Pid, grace: Duration, agent: &UnixStream, mut child_ended: &UnixStream) -> io::Result<Ending> {
     let (mut exit, mut left_running, mut stopping) = (None, false, false);
-    let (mut terminate_at, mut kill_at) = (None, None);
+    let (mut terminate_at, mut kill_at, mut usage) = (None, None, Usage::default());
     loop {
-        match wait(WaitOptions::NOHANG) {
+        match reap(&mut usage) {
             Ok(Some((pid, status))) => {
                 if pid == shell {
-                    exit = status.exit_status().map(Exit::Code).or(status.terminating_signal().map(Exit::Signal));
+                    exit = status.code().map(Exit::Code).or(status.signal().map(Exit::Signal));
                     terminate_at = (!stopping).then(|| Instant::now() + LINGER);
                 }
                 continue;
@@ -98,7 +100,13 @@ fn watch(shell: Pid, grace: Duration, agent: &UnixStream, mut child_ended: &Unix
             // Without a subreaper, orphans are no children of ours, but most are still in the shell's group.
             Err(Errno::CHILD)
                 if !cfg!(target_os = "linux") && rustix::process::test_kill_process_group(shell).is_ok() => {}
-            Err(Errno::CHILD) => return Ok(Ending { exit: exit.unwrap_or(Exit::Signal(libc::SIGKILL)), left_running }),
+            Err(Errno::CHILD) => {
+                return Ok(Ending {
+                    exit: exit.unwrap_or(Exit::Signal(libc::SIGKILL)),
+                    left_running,
+                    usage: Some(usage),
+                });
+            }
             Err(error) => return Err(error.into()),
         }
         let now = Instant::now();
@@ -118,8 +126,8 @@ fn watch(shell: Pid, grace: Duration, agent: &UnixStream, mut child_ended: &Unix
             Ok(_) | Err(Errno::INTR) => {}
             Err(error) => return Err(error.into()),
         }
-        let [reap, told] = events.map(|event| !event.revents().is_empty());
-        if reap {
+        let [signalled, told] = events.map(|event| !event.revents().is_empty());
+        if signalled {
             _ = child_ended.read(&mut [0; 256])?;
         }
         // Either a stop, or the agent is gone.
@@ -129,4 +137,23 @@ fn watch(shell: Pid, grace: Duration, agent: &UnixStream, mut child_ended: &Unix
             terminate_at = kill_at.is_none().then(Instant::now);
         }
     }
+}
+
+/// Collects a child that has ended, if any has, and adds what it and its own children used.
+#[allow(unsafe_code)]
+fn reap(usage: &mut Usage) -> Result<Option<(Pid, ExitStatus)>, Errno> {
+    let mut status = 0;
+    // SAFETY: all zeroes is a valid `rusage`, and the call writes only to the two places that it is given.
+    let (pid, used) = unsafe {
+        let mut used: libc::rusage = std::mem::zeroed();
+        (libc::wait4(-1, &mut status, libc::WNOHANG, &mut used), used)
+    };
+    if pid < 0 {
+        return Err(Errno::from_io_error(&io::Error::last_os_error()).unwrap_or(Errno::CHILD));
+    }
+    let time = |time: libc::timeval| Duration::new(time.tv_sec as u64, time.tv_usec as u32 * 1000);
+    usage.cpu_ms += (time(used.ru_utime) + time(used.ru_stime)).as_millis() as i64;
+    // Linux counts kilobytes, and macOS bytes.
+    usage.peak_bytes = usage.peak_bytes.max(used.ru_maxrss as i64 * if cfg!(target_os = "macos") { 1 } else { 1024 });
+    Ok(Pid::from_raw(pid).map(|pid| (pid, ExitStatus::from_raw(status))))
 }

@@ -2,7 +2,7 @@
 
 use std::f64::consts::TAU;
 
-use engine::calendar::Timetable;
+use engine::calendar::Slots;
 use fastrand::Rng;
 use model::definition::JobDefinition;
 use model::execution::Execution;
@@ -59,7 +59,7 @@ pub const PROFILES: [Profile; 4] = [
 
 impl Profile {
     pub fn month_before(&self, now: Timestamp, job: &JobDefinition) -> Vec<RunUpdate> {
-        let Some(Ok(timetable)) = job.schedule.as_ref().map(Timetable::of) else { return Vec::new() };
+        let Ok(Some(timetable)) = Slots::of(&job.timing, now) else { return Vec::new() };
         let (mut random, last) = (Rng::with_seed(7), now - 2 * self.step_ms * job.steps.len() as i64);
         let slots = std::iter::successors(timetable.after(now - 30 * DAY), |slot| timetable.after(*slot));
         slots.take_while(|slot| *slot < last).map(|slot| self.run(slot, now, job, &mut random)).collect()

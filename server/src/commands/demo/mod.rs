@@ -17,8 +17,15 @@ macro_rules! examples {
     };
 }
 
-const EXAMPLES: [(&str, &str); 5] =
-    examples!["invoice-export.toml", "orders-load.toml", "orders.py", "partner-sync.toml", "search-reindex.toml"];
+const EXAMPLES: [(&str, &str); 7] = examples![
+    "clickstream.toml",
+    "regions-report.toml",
+    "invoice-export.toml",
+    "orders-load.toml",
+    "orders.py",
+    "partner-sync.toml",
+    "search-reindex.toml"
+];
 
 #[derive(clap::Args)]
 #[command(mut_arg("data", |data| data.default_value("runboard-demo")))]
@@ -51,7 +58,7 @@ impl Demo {
                     continue;
                 };
                 engine.store_generated(profile.job, profile.month_before(engine.now(), &definition)).await?;
-                session.trigger(profile.job, Trigger::Manual, None, None).await?;
+                session.trigger(profile.job, Trigger::Manual).await?;
             }
             server.run(true).await
         })

@@ -16,8 +16,6 @@ use runner::keeper::Exit;
 use self::reporter::Reporter;
 use self::spool::Spool;
 
-pub const DEFAULT_URL: &str = "http://127.0.0.1:7700";
-
 #[derive(clap::Args)]
 pub struct Exec {
     /// The job's name in Runboard
@@ -38,12 +36,8 @@ pub struct Flush {
 
 #[derive(clap::Args)]
 struct Destination {
-    /// The server to report to
-    #[arg(long, env = "RUNBOARD_URL", default_value = DEFAULT_URL)]
-    url: String,
-    /// An API token. Prefer the variable: other users of the machine can see arguments
-    #[arg(long, env = "RUNBOARD_TOKEN", hide_env_values = true)]
-    token: Option<String>,
+    #[command(flatten)]
+    server: super::client::Server,
     /// Folder for reports that wait to be sent [default: one for each server, under ~/.local/state/runboard]
     #[arg(long, env = "RUNBOARD_SPOOL", value_name = "DIR")]
     spool: Option<PathBuf>,

@@ -6,7 +6,6 @@ use std::io::{self, Write};
 use std::os::unix::fs::DirBuilderExt;
 use std::path::PathBuf;
 use std::sync::{Mutex, OnceLock};
-use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
 use model::report::Report;
@@ -15,6 +14,7 @@ use reqwest::blocking::Client;
 use sha2::{Digest, Sha256};
 
 use super::Destination;
+use crate::commands::client::Server;
 
 /// Past this, reports are spooled without their logs.
 const SPOOL_BYTES: u64 = 1 << 30;
@@ -22,8 +22,7 @@ const BATCH_BYTES: usize = 4 << 20;
 const BATCH_REPORTS: usize = 1000;
 
 pub struct Spool {
-    url: String,
-    token: Option<String>,
+    server: Server,
     folder: Option<PathBuf>,
     client: OnceLock<reqwest::Result<Client>>,
     /// Reports that could not be written to the folder.
@@ -31,19 +30,17 @@ pub struct Spool {
 }
 
 impl Spool {
-    pub(super) fn new(Destination { url, token, spool }: Destination) -> Self {
-        let url = url.trim().trim_end_matches('/');
-        let url = if url.contains("://") { url.to_owned() } else { format!("http://{url}") };
+    pub(super) fn new(Destination { server, spool }: Destination) -> Self {
         // One folder for each server, so that one server's reports never go to another.
         let usual = || {
             Some(
                 dirs::state_dir()
                     .or_else(dirs::data_local_dir)?
                     .join("runboard/spool")
-                    .join(hex::encode(&Sha256::digest(&url)[..8])),
+                    .join(hex::encode(&Sha256::digest(&server.url)[..8])),
             )
         };
-        Self { folder: spool.or_else(usual), url, token, client: OnceLock::new(), unsaved: Mutex::default() }
+        Self { folder: spool.or_else(usual), server, client: OnceLock::new(), unsaved: Mutex::default() }
     }
 
     pub fn put(&self, mut report: Report) {
@@ -117,10 +114,11 @@ impl Spool {
 
     /// Gives the positions of the reports that the server will never take.
     fn post(&self, reports: &[Vec<u8>]) -> Result<Vec<usize>> {
-        let token = self.token.as_deref().context("RUNBOARD_TOKEN is not set")?;
-        let client = self.client.get_or_init(|| self.connect()).as_ref().map_err(|error| anyhow::anyhow!("{error}"))?;
+        let token = self.server.token.as_deref().context("RUNBOARD_TOKEN is not set")?;
+        let client =
+            self.client.get_or_init(|| self.server.connect()).as_ref().map_err(|error| anyhow::anyhow!("{error}"))?;
         let request = client
-            .post(format!("{}/api/v1/reports", self.url))
+            .post(format!("{}/api/v1/reports", self.server.url))
             .bearer_auth(token.trim())
             .header("Content-Type", "application/json");
         let response = request.body([b"[", &reports.join(&b',')[..], b"]"].concat()).send()?;
@@ -128,14 +126,8 @@ impl Spool {
         // Only Runboard's own receipt counts, not a proxy's "200 OK" with a sign-in page.
         match serde_json::from_slice::<crate::api::Receipt>(&answer) {
             Ok(receipt) => Ok(receipt.rejected.into_iter().map(|rejection| rejection.index).collect()),
-            Err(_) if status == StatusCode::UNAUTHORIZED => bail!("{} does not accept the token", self.url),
-            Err(_) => bail!("{} answered {status}", self.url),
+            Err(_) if status == StatusCode::UNAUTHORIZED => bail!("{} does not accept the token", self.server.url),
+            Err(_) => bail!("{} answered {status}", self.server.url),
         }
-    }
-
-    fn connect(&self) -> reqwest::Result<Client> {
-        let client = Client::builder().connect_timeout(Duration::from_secs(5)).timeout(Duration::from_secs(60));
-        // Reading the system's certificates takes longer than many commands do.
-        if self.url.starts_with("http://") { client.tls_certs_only([]) } else { client }.build()
     }
 }

@@ -6,19 +6,17 @@ use std::path::Path;
 use std::time::Duration;
 
 use model::Outcome;
-use model::definition::StepDefinition;
 use model::log::{Level, Stream};
-use model::snapshot::{StepOutput, document};
+use model::plan::Shell;
 use model::step::Step;
 use tokio::io::AsyncReadExt;
 use tokio::net::unix::pipe;
-use tokio::time::Instant;
 
 use crate::capture::Capture;
+use crate::failure::Failure;
+use crate::flow::Frame;
 use crate::keeper::{Command, Ending, INPUT_VARIABLE};
 use crate::output::{self, Output};
-use crate::run::{Failure, RunContext};
-use crate::template::Scope;
 
 /// All that a step inherits from the agent's environment, besides the `LC_` variables.
 const INHERITED: [&str; 8] = ["PATH", "HOME", "USER", "LOGNAME", "LANG", "LANGUAGE", "TZ", "TMPDIR"];
@@ -26,102 +24,100 @@ const READ_BYTES: usize = 64 << 10;
 /// A step can hand its output pipe to a process outside its own tree, which would hold it open for good.
 const LAST_OUTPUT_WAIT: Duration = Duration::from_millis(200);
 
-pub(crate) async fn execute(
-    context: &RunContext,
-    definition: &StepDefinition,
-    step: &mut Step,
-    earlier: &[StepOutput],
-) -> Result<Option<Output>, Failure> {
-    let [input_file, output_file] =
-        ["input", "output"].map(|name| context.directory.join(format!("{}-{name}.json", step.position)));
-    let command = Command {
-        script: definition.run.clone(),
-        env: environment(context, definition, earlier, [&input_file, &output_file])?,
-        directory: context.assignment.definition.directory.clone(),
-        grace_ms: context.assignment.definition.grace_ms as u64,
-    };
+pub(super) async fn execute(frame: &Frame<'_>, shell: &Shell, step: &mut Step) -> Result<Option<Output>, Failure> {
+    let (context, job) = (frame.run, &frame.run.assignment.definition);
     let unable = |doing: &'static str| {
         move |error: io::Error| Failure::new(Outcome::Agent, format!("The agent could not {doing}: {error}"))
     };
-    let (directory, input, earlier) = (context.directory.clone(), context.assignment.input.clone(), earlier.to_vec());
-    let size = earlier.iter().map(|output| &output.json).chain(&input).map(|json| json.get().len()).sum();
-    let write_input = move || {
-        std::fs::create_dir_all(directory).and_then(|()| std::fs::write(input_file, document(input.as_ref(), &earlier)))
-    };
-    crate::sized_work(size, write_input).await.map_err(unable("write the step's input"))?;
+    let mut env = environment(frame, shell, step)?;
+    let mut name_file = |variable: &str, file: &Path| env.push((variable.to_owned(), file.display().to_string()));
+    name_file(
+        INPUT_VARIABLE,
+        frame.data.file(context.new_file("input")).await.map_err(unable("write the step's input"))?,
+    );
+    let output_file = context.new_file("output");
+    name_file("RUNBOARD_OUTPUT", &output_file);
+    if let Some(item) = &frame.item {
+        let file = context.new_file("item");
+        std::fs::write(&file, item.json.get()).map_err(unable("write the step's item"))?;
+        name_file("RUNBOARD_ITEM", &file);
+    }
+    let command =
+        Command { script: shell.run.clone(), env, directory: job.directory.clone(), grace_ms: job.grace_ms as u64 };
 
-    let mut capture = Capture::new(&step.name);
-    let supervised = supervise(context, definition, &command, &mut capture, step).await;
+    let mut capture = Capture::new(&step.name).keeping(job.log_level, context.mask().clone());
+    let supervised = supervise(frame, &command, &mut capture, step).await;
     context.journal.with_log(|log| capture.finish(log));
     capture.update(step);
     let (ending, interruption) = supervised.map_err(unable("run the step's process"))?;
+    (step.cpu_ms, step.peak_bytes) = ending.usage.map(|usage| (usage.cpu_ms, usage.peak_bytes)).unzip();
     if let Some(failure) = interruption {
         return Err(failure);
     }
     if ending.left_running {
-        context.journal.remark(&step.name, Level::Warn, "Stopped what the step left running in the background.");
+        context.remark(&step.name, Level::Warn, "Stopped what the step left running in the background.");
     }
     step.exit_code = ending.exit.code();
     if let Some((outcome, summary)) = ending.exit.failure() {
         return Err(Failure { cause: capture.last_words(), ..Failure::new(outcome, summary) });
     }
-    output::read(output_file).await.map_err(|why| Failure::new(Outcome::Output, why))
+    output::take(output_file).await
 }
 
-fn environment(
-    context: &RunContext,
-    definition: &StepDefinition,
-    earlier: &[StepOutput],
-    [input_file, output_file]: [&Path; 2],
-) -> Result<Vec<(String, String)>, Failure> {
-    let assignment = &context.assignment;
+fn environment(frame: &Frame, shell: &Shell, step: &Step) -> Result<Vec<(String, String)>, Failure> {
     let inherited =
         std::env::vars_os().filter_map(|(name, value)| name.into_string().ok().zip(value.into_string().ok()));
     let mut env: Vec<_> =
         inherited.filter(|(name, _)| INHERITED.contains(&name.as_str()) || name.starts_with("LC_")).collect();
-    let scope = Scope::new(assignment.input.as_ref(), earlier);
-    for (name, template) in &definition.env {
-        let unusable =
-            |why: String| Failure::new(Outcome::Input, format!("The variable {name} has no usable value: {why}"));
-        let rendered = scope.render(template).map_err(unusable)?;
+
+    let scope = frame.scope();
+    for (name, template) in &shell.env {
+        let rendered = scope.lenient_text(template)?;
         if rendered.text.contains('\0') {
-            return Err(unusable("it holds a NUL character.".into()));
+            return Err(Failure::input(format!("The variable {name} would hold a NUL character.")));
         }
         if rendered.incomplete {
             let remark = format!("{name} = \"{template}\" names something that this run lacks, which is left empty.");
-            context.journal.remark(&definition.name, Level::Warn, &remark);
+            frame.run.remark(&step.name, Level::Warn, &remark);
         }
         env.push((name.clone(), rendered.text));
     }
+
+    let run = &frame.run.assignment.run;
     let own = [
-        ("RUNBOARD_JOB", assignment.job.clone()),
-        ("RUNBOARD_RUN_ID", assignment.attempt.run.to_string()),
-        ("RUNBOARD_STEP", definition.name.clone()),
-        ("RUNBOARD_ATTEMPT", assignment.attempt.number.to_string()),
-        ("RUNBOARD_SCHEDULED_AT", assignment.scheduled_at.to_string()),
-        (INPUT_VARIABLE, input_file.display().to_string()),
-        ("RUNBOARD_OUTPUT", output_file.display().to_string()),
+        ("JOB", Some(frame.run.assignment.job.clone())),
+        ("RUN_ID", Some(run.id.to_string())),
+        ("STEP", Some(step.name.clone())),
+        ("ATTEMPT", Some(step.attempt.to_string())),
+        ("RETRY", Some(run.retry.to_string())),
+        ("TRIGGER", Some(run.trigger.to_string())),
+        ("METHOD", run.method.map(|method| method.to_string())),
+        ("SCHEDULED_AT", Some(run.scheduled_at.to_string())),
+        ("WINDOW_START", run.window.map(|window| window.start.to_string())),
+        ("WINDOW_END", run.window.map(|window| window.end.to_string())),
+        ("SHARD", Some(run.shard.unwrap_or(0).to_string())),
+        ("TOTAL_SHARDS", Some(run.total_shards.unwrap_or(1).to_string())),
+        ("INDEX", frame.item.as_ref().map(|item| item.index.to_string())),
+        ("DEBUG", run.debug_step.as_ref().map(|_| "1".into())),
     ];
-    env.extend(own.map(|(name, value)| (name.to_owned(), value)));
+    env.extend(own.into_iter().filter_map(|(name, value)| Some((format!("RUNBOARD_{name}"), value?))));
     Ok(env)
 }
 
 /// Runs the command until all of its processes are gone. Also says why it was stopped, if it was.
 async fn supervise(
-    context: &RunContext,
-    definition: &StepDefinition,
+    frame: &Frame<'_>,
     command: &Command,
     capture: &mut Capture,
     step: &mut Step,
 ) -> io::Result<(Ending, Option<Failure>)> {
+    let context = frame.run;
     let ((stdout, stdout_end), (stderr, stderr_end)) = (output_pipe()?, output_pipe()?);
     let mut process = context.workplace.keepers.start(command, [stdout_end, stderr_end]).await?;
     let (ended, mut on_ended) = tokio::sync::watch::channel(false);
     let wait = async {
         let mut interruption = None;
-        let ending = process
-            .wait(async { interruption = Some(context.interruption(Instant::now(), definition.timeout_ms).await) })
-            .await;
+        let ending = process.wait(async { interruption = Some(frame.stop.stopped().await) }).await;
         ended.send_replace(true);
         if ending.is_err() {
             let directory = context.directory.clone();

@@ -1,10 +1,15 @@
 //! Reading a run's data: whole for downloads, and a level at a time for the viewer.
 
+mod find;
+mod table;
+
 use std::borrow::Cow;
 
 use async_trait::async_trait;
 use model::areas::{History, Snapshots};
-use model::snapshot::{Json, StepOutput, ValueAddress, ValueKind, ValuePage, ValueRow, document, members, plain_text};
+use model::snapshot::{
+    Found, Json, Table, ValueAddress, ValueKind, ValuePage, ValueRow, document, members, plain_text,
+};
 use model::text::shorten;
 use model::{Error, Result, RunId};
 use serde_json::value::RawValue;
@@ -22,18 +27,14 @@ impl Session {
     pub async fn snapshot(&self, run: RunId, step: &str) -> Result<String> {
         let steps = self.run(run).await?.steps;
         let unknown = || Error::NotFound(format!("Run {run} has no step named \"{}\".", shorten(step, 80)));
-        let last = steps.iter().position(|listed| listed.name == step).ok_or_else(unknown)?;
         let mut outputs = Vec::new();
-        for step in steps[..=last].iter().filter(|step| step.output_bytes.is_some()) {
-            let json = self.stored_json(run, Some(&step.name)).await?;
-            outputs.extend(json.map(|json| StepOutput { step: step.name.clone(), attempt: step.attempt, json }));
+        for step in
+            model::step::leading_to(&steps, step).ok_or_else(unknown)?.into_iter().filter(|step| step.has_snapshot())
+        {
+            let json = self.stored_json(step.reused_from.unwrap_or(run), Some(&step.name)).await?;
+            outputs.extend(json.map(|json| (step.name.clone(), json)));
         }
         Ok(document(self.stored_json(run, None).await?.as_ref(), &outputs))
-    }
-
-    async fn stored_json(&self, run: RunId, step: Option<&str>) -> Result<Option<Json>> {
-        let Some(packed) = snapshots::get(&mut self.read().await?, run, step).await? else { return Ok(None) };
-        runner::sized_work(packed.bytes(), move || packed.unpack().map(Some)).await
     }
 
     async fn with_value<T: Send + 'static>(
@@ -46,7 +47,7 @@ impl Session {
                 "This is nested more than {MAX_DEPTH} levels deep. Download it to see the rest."
             )));
         }
-        let missing = || Error::NotFound("There is no such data.".into());
+        let missing = || Error::NotFound("This data has expired, or was never stored.".into());
         let (json, path) =
             (self.stored_json(address.run, address.step.as_deref()).await?.ok_or_else(missing)?, address.path.clone());
         let find = move |json: Json| {
@@ -58,6 +59,24 @@ impl Session {
 
 #[async_trait]
 impl Snapshots for Session {
+    async fn stored_json(&self, run: RunId, step: Option<&str>) -> Result<Option<Json>> {
+        let Some(packed) = snapshots::get(&mut self.read().await?, run, step).await? else { return Ok(None) };
+        runner::sized_work(packed.bytes(), move || packed.unpack().map(Some)).await
+    }
+
+    async fn recorded_input(&self, run: RunId, step: &str) -> Result<Json> {
+        self.assemble_input(run, step).await
+    }
+
+    async fn value_table(&self, address: &ValueAddress, skip: usize) -> Result<Table> {
+        self.with_value(address, move |value| table::page(value, skip)).await
+    }
+
+    async fn find_values(&self, address: &ValueAddress, text: &str, skip: usize) -> Result<Found> {
+        let search = super::search::searcher(&shorten(text, 500))?;
+        self.with_value(address, move |value| find::matches(value, &search, skip)).await
+    }
+
     async fn value_page(&self, address: &ValueAddress, skip: usize) -> Result<ValuePage> {
         self.with_value(address, move |value| {
             let page = members(value).into_iter().enumerate().skip(skip).take(PAGE_MEMBERS);

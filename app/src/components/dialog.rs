@@ -1,0 +1,76 @@
+//! A dialog is a part of the address: a link opens it, and a link closes it.
+
+use leptos::prelude::*;
+
+use super::controls::back_field;
+use crate::icon::Icon;
+use crate::links::Link;
+
+pub fn dialog(
+    class: &'static str,
+    title: String,
+    close: &Link,
+    tools: impl IntoView + 'static,
+    body: impl IntoView + 'static,
+) -> AnyView {
+    view! {
+        <div id="dialog" class="overlay">
+            <a class="backdrop" href=close.to_string() tabindex="-1" aria-hidden="true"></a>
+            <dialog open class=format!("card {class}") aria-modal="true" aria-labelledby="dialog-title">
+                <header>
+                    <h2 id="dialog-title">{title}</h2>
+                    {tools}
+                    <a class="icon-button" href=close.to_string() aria-label="Close" data-key="Escape">{Icon::Close.view()}</a>
+                </header>
+                {body}
+            </dialog>
+        </div>
+    }
+    .into_any()
+}
+
+/// A dialog that asks before it posts.
+pub struct Ask {
+    pub title: String,
+    pub action: String,
+    pub button: &'static str,
+    pub is_destructive: bool,
+}
+
+impl Ask {
+    pub fn view(self, here: &Link, fields: impl IntoView + 'static) -> AnyView {
+        let close = here.clone().without_dialog();
+        let form = view! {
+            <form class="ask" method="post" action=self.action>
+                <div class="scroller">{fields}</div>
+                <footer>
+                    {back_field(here)}
+                    <a class="button" href=close.to_string()>"Go back"</a>
+                    <button class=if self.is_destructive { "button primary danger" } else { "button primary" }>{self.button}</button>
+                </footer>
+            </form>
+        };
+        dialog("narrow", self.title, &close, (), form)
+    }
+}
+
+pub fn text_field(
+    name: impl Into<String>,
+    label: impl Into<String>,
+    value: Option<String>,
+    example: &'static str,
+) -> AnyView {
+    view! {
+        <label class="labelled">{label.into()}<span class="field"><input name=name.into() value=value placeholder=example autocomplete="off" /></span></label>
+    }
+    .into_any()
+}
+
+pub fn json_field(label: &'static str, value: String) -> AnyView {
+    // As markup that is escaped here, since a textarea's children are otherwise written out raw.
+    let escaped = value.replace('&', "&amp;").replace('<', "&lt;");
+    view! {
+        <label class="labelled">{label}<textarea name="input" rows="10" spellcheck="false" placeholder="{\"region\": \"eu\"}" inner_html=escaped></textarea></label>
+    }
+    .into_any()
+}

@@ -1,0 +1,75 @@
+//! What can be done to a job, and who is holding it back.
+
+use leptos::prelude::*;
+use model::hold::HoldKind;
+use model::job::Job;
+
+use super::controls::{choice, post_button};
+use crate::Viewer;
+use crate::icon::Icon;
+use crate::links::Link;
+
+/// A job with windows has no "now" to run for, so its button backfills.
+pub fn run_button(here: &Link, job: &Job, class: &'static str, with_label: bool) -> AnyView {
+    let why_not = job.why_not_runnable();
+    if job.progress.is_some() && why_not.is_none() {
+        let link = here.clone().opening("backfill", job.id).to_string();
+        return view! { <a class=class href=link title="Backfill" aria-label=format!("Backfill {}", job.name)>{Icon::Backfill.view()}{with_label.then_some("Backfill")}</a> }.into_any();
+    }
+    let button = view! {
+        <button class=class disabled=why_not.is_some() title=why_not.unwrap_or("Run now") aria-label=format!("Run {} now", job.name)>
+            {Icon::Play.view()}{with_label.then_some("Run now")}
+        </button>
+    };
+    post_button(format!("/jobs/{}/run", job.id), here, button)
+}
+
+pub fn menu(here: &Link, job: &Job) -> AnyView {
+    let asking = |kind: &str, label: &'static str, why_not: Option<&'static str>| match why_not {
+        None => choice(here.clone().opening(kind, job.id), false, "menu-item", label),
+        Some(why) => view! { <button class="menu-item" disabled title=why>{label}</button> }.into_any(),
+    };
+    let is_stopped = job.progress.is_some_and(|progress| progress.stopped_by.is_some());
+    let hold = |(kind, begin, end): (HoldKind, &'static str, &'static str)| {
+        if job.hold(kind).is_some() || (kind == HoldKind::Pause && is_stopped) {
+            Some(post_button(
+                format!("/jobs/{}/end-{kind}", job.id),
+                here,
+                view! { <button class="menu-item">{end}</button> },
+            ))
+        } else {
+            let is_offered = kind != HoldKind::PauseWriting || job.why_not_held(kind).is_none();
+            is_offered.then(|| asking(kind.as_str(), begin, job.why_not_held(kind)))
+        }
+    };
+    let holds = [
+        (HoldKind::Pause, "Pause…", "Resume"),
+        (HoldKind::PauseWriting, "Pause writing…", "Resume writing"),
+        (HoldKind::Park, "Park…", "Unpark"),
+    ];
+    view! {
+        <details class="menu at-end" id=format!("job-menu-{}", job.id)>
+            <summary class="icon-button" aria-label=format!("More actions for {}", job.name)>{Icon::More.view()}</summary>
+            <div class="menu-body">
+                {job.progress.is_none().then(|| asking("run", "Run with input…", job.why_not_runnable()))}
+                {holds.map(hold)}
+                {is_stopped.then(|| asking("skip-window", "Skip the cancelled window…", None))}
+                {asking("delete", "Delete…", job.removal.map(|_| "It is being deleted."))}
+            </div>
+        </details>
+    }
+    .into_any()
+}
+
+/// One sentence for each thing that holds the job back: who, why, and until when.
+pub fn holds_in_words(viewer: &Viewer, job: &Job) -> Vec<String> {
+    let holds = job.holds.iter().map(|hold| {
+        let until = hold.until.map(|until| format!(" until {}", viewer.date_and_minute(until))).unwrap_or_default();
+        let reason = hold.reason.as_ref().map(|reason| format!(": {reason}")).unwrap_or_default();
+        format!("{} by {}{until}{reason}", hold.kind.label(), hold.by)
+    });
+    let stopped = job.progress.and_then(|progress| progress.stopped_by);
+    holds
+        .chain(stopped.map(|run| format!("Run #{run} was cancelled. Resume to run its window again, or skip it")))
+        .collect()
+}

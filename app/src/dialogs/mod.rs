@@ -1,0 +1,49 @@
+//! The dialogs that any page can open, with `dialog=KIND` and `of=ID` in its address.
+
+mod job;
+mod run;
+
+use leptos::prelude::*;
+use model::Result;
+
+use crate::Viewer;
+use crate::components::dialog::{Ask, dialog};
+use crate::links::Link;
+
+pub(crate) async fn load(viewer: &Viewer, here: &Link) -> Result<Option<AnyView>> {
+    Ok(match here.get("dialog") {
+        Some("keys") => Some(keys(here)),
+        Some("zone") => Some(zone(viewer, here)),
+        Some(kind) if job::KINDS.contains(&kind) => Some(job::load(viewer, here, kind).await?),
+        Some(kind) if run::KINDS.contains(&kind) => Some(run::load(viewer, here, kind).await?),
+        _ => None,
+    })
+}
+
+fn keys(here: &Link) -> AnyView {
+    let keys = [
+        ("/", "Find a job or run"),
+        ("j", "Next job or run"),
+        ("k", "Previous job or run"),
+        ("f", "Filters"),
+        ("l", "Show or hide a run's log"),
+        ("← →", "Move along a graph that has the focus; Enter opens that moment"),
+        ("Esc", "Close a menu, a dialog or a run"),
+        ("?", "This list"),
+    ];
+    let list = view! { <dl class="keys">{keys.map(|(key, meaning)| view! { <dt><kbd>{key}</kbd></dt><dd>{meaning}</dd> })}</dl> };
+    dialog("narrow", "Keys".into(), &here.clone().without_dialog(), (), list)
+}
+
+fn zone(viewer: &Viewer, here: &Link) -> AnyView {
+    let fields = view! {
+        <p>"Every time that is shown or typed is in this zone. Leave it empty to follow the browser's."</p>
+        <label class="labelled">"Time zone"
+            <span class="field"><input name="zone" list="zones" value=viewer.zone_is_chosen.then(|| viewer.zone.name().to_owned()) placeholder=viewer.zone.name().to_owned() autocomplete="off" /></span>
+        </label>
+        <datalist id="zones">{viewer.site.zones.iter().map(|zone| view! { <option value=zone.clone()></option> }).collect_view()}</datalist>
+        <small>{format!("Time zone rules {}", viewer.site.zone_rules)}</small>
+    };
+    Ask { title: "Time zone".into(), action: "/zone".into(), button: "Use this zone", is_destructive: false }
+        .view(here, fields)
+}

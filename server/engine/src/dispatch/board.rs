@@ -1,0 +1,100 @@
+//! Who holds which slots, and so which queued runs the limits admit.
+//!
+//! A run that waits for a job it called lends its slot to that job's run. Otherwise callers that filled a queue
+//! would wait for ever. A run that was split holds no slot, and its shards do not count against `max_running`.
+
+use std::collections::HashMap;
+
+use model::queue::Queue;
+use model::run::{Run, RunKind};
+use model::{JobId, Result, RunId};
+use store::dispatch::{self, Dispatched};
+use store::{Conn, queues};
+
+pub(crate) struct Board {
+    configured: Vec<Queue>,
+    seats: HashMap<RunId, Seat>,
+    by_job: HashMap<JobId, Vec<RunId>>,
+    by_queue: HashMap<String, Vec<RunId>>,
+}
+
+struct Seat {
+    part_of: Option<RunId>,
+    /// `None` for a split run.
+    queue: Option<String>,
+    lent: bool,
+}
+
+impl Board {
+    pub(super) fn new(configured: Vec<Queue>) -> Self {
+        Self { configured, seats: HashMap::new(), by_job: HashMap::new(), by_queue: HashMap::new() }
+    }
+
+    pub async fn read(conn: &mut Conn) -> Result<Self> {
+        let mut board = Self::new(queues::configured(conn).await?);
+        dispatch::in_progress(conn).await?.iter().for_each(|(run, job)| board.seat(run, job));
+        Ok(board)
+    }
+
+    pub(super) fn seat(&mut self, run: &Run, job: &Dispatched) {
+        if run.kind != RunKind::Shard {
+            self.by_job.entry(job.id).or_default().push(run.id);
+        }
+        match self.lender(run, &job.queue).and_then(|lender| self.seats.get_mut(&lender)) {
+            _ if run.is_split() => {}
+            Some(lender) => lender.lent = true,
+            None => self.by_queue.entry(job.queue.clone()).or_default().push(run.id),
+        }
+        let queue = (!run.is_split()).then(|| job.queue.clone());
+        self.seats.insert(run.id, Seat { part_of: part_of(run), queue, lent: false });
+    }
+
+    pub(super) fn lender(&self, run: &Run, queue: &str) -> Option<RunId> {
+        let mut above = std::iter::successors(part_of(run), |id| self.seats.get(id)?.part_of);
+        above.find(|id| self.seats.get(id).is_some_and(|seat| seat.queue.as_deref() == Some(queue) && !seat.lent))
+    }
+
+    pub fn queue(&self, name: &str) -> Queue {
+        self.configured.iter().find(|queue| queue.name == name).cloned().unwrap_or_else(|| Queue::unconfigured(name))
+    }
+
+    pub fn queue_names(&self) -> impl Iterator<Item = &str> {
+        self.configured.iter().map(|queue| queue.name.as_str()).chain(self.by_queue.keys().map(String::as_str))
+    }
+
+    /// Oldest first.
+    pub fn slot_holders(&self, queue: &str) -> &[RunId] {
+        self.by_queue.get(queue).map_or(&[], Vec::as_slice)
+    }
+
+    pub(super) fn runs_of(&self, job: JobId) -> &[RunId] {
+        self.by_job.get(&job).map_or(&[], Vec::as_slice)
+    }
+
+    pub(super) fn all_runs(&self) -> Vec<RunId> {
+        self.seats.keys().copied().collect()
+    }
+
+    pub(super) fn has_split_run(&self, job: JobId) -> bool {
+        self.runs_of(job).iter().any(|id| self.seats[id].queue.is_none())
+    }
+
+    pub(super) fn room_in_queue(&self, name: &str) -> usize {
+        let queue = self.queue(name);
+        if queue.paused_by.is_some() { 0 } else { (queue.limit as usize).saturating_sub(self.slot_holders(name).len()) }
+    }
+
+    pub(super) fn room_in_job(&self, job: &Dispatched) -> usize {
+        (job.max_running as usize).saturating_sub(self.runs_of(job.id).len())
+    }
+
+    pub(super) fn admits(&self, run: &Run, job: &Dispatched) -> bool {
+        let borrows = || self.queue(&job.queue).paused_by.is_none() && self.lender(run, &job.queue).is_some();
+        (run.kind == RunKind::Shard || self.room_in_job(job) > 0) && (self.room_in_queue(&job.queue) > 0 || borrows())
+    }
+}
+
+/// A run that follows another with `after` has a parent too, but is no part of it.
+fn part_of(run: &Run) -> Option<RunId> {
+    run.parent_id.filter(|_| run.kind != RunKind::Main)
+}

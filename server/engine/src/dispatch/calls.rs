@@ -1,0 +1,94 @@
+//! A step that runs another job and waits for it.
+
+use std::time::Duration;
+
+use async_trait::async_trait;
+use model::action::Action;
+use model::agent::{Call, Called};
+use model::run::{Run, RunKind, Trigger};
+use model::snapshot::Json;
+use model::{Error, Result, RunId};
+use store::{Conn, definitions, jobs, runs, snapshots, steps};
+
+use crate::Engine;
+use crate::cases::triggers::{checked_input, runnable_job};
+use crate::planning::{enter, new_run};
+use crate::writer::{Ledger, Write};
+
+const MAX_DEPTH: usize = 10;
+const POLL: Duration = Duration::from_secs(2);
+
+#[async_trait]
+impl Write for Call {
+    type Output = RunId;
+
+    async fn apply(&self, ledger: &mut Ledger) -> Result<RunId> {
+        let caller = ledger.run(self.caller.run).await?.filter(|run| run.is_held_by(self.caller.number));
+        let caller = caller.ok_or_else(|| Error::Conflict("The calling run is no longer in progress.".into()))?;
+        let job = runnable_job(ledger, &self.job).await?;
+        let key = format!("call {} {} {}", caller.id, self.step_attempt, self.step);
+        if let Some(made) = runs::by_key(ledger.flushed().await?, job.id, &key).await? {
+            return Ok(made.id);
+        }
+        let (mut above, mut depth) = (Some(caller.clone()), 0);
+        while let Some(run) = above {
+            depth += usize::from(!run.is_split());
+            if run.job_id == job.id {
+                return Err(Error::Conflict(format!(
+                    "\"{}\" would wait for itself: it is among this run's callers.",
+                    job.name
+                )));
+            } else if depth > MAX_DEPTH {
+                return Err(Error::Conflict(format!("Jobs may call each other at most {MAX_DEPTH} deep.")));
+            }
+            above = match run.parent_id.filter(|_| run.kind != RunKind::Main) {
+                Some(parent) => ledger.run(parent).await?,
+                None => None,
+            };
+        }
+        if job.progress.is_some() && caller.window.is_none() {
+            return Err(Error::Conflict(format!("\"{}\" needs a window, and this run has none to give it.", job.name)));
+        }
+        let input = checked_input(self.input.as_ref())?;
+        let run = Run {
+            kind: if caller.kind == RunKind::Debug { RunKind::Debug } else { RunKind::Child },
+            actor: jobs::get(ledger.tx(), caller.job_id).await?.map(|job| job.name),
+            parent_id: Some(caller.id),
+            idempotency_key: Some(key),
+            window: caller.window,
+            ..new_run(ledger, job.id, Trigger::Parent, ledger.now).await?
+        };
+        Ok(enter(ledger, &job, run, input).id)
+    }
+}
+
+pub(super) async fn await_ending(engine: &Engine, id: RunId, give_up: bool) -> Result<Option<Called>> {
+    let mut endings = engine.0.signals.parts_ended.subscribe();
+    if give_up {
+        engine.local_session("its caller").act(Action::Cancel, id, Trigger::Parent).await?;
+    }
+    {
+        let conn = &mut engine.0.db.read().await?;
+        let run = runs::get(conn, id).await?.ok_or_else(|| Error::no_run(id))?;
+        if run.state().has_ended() {
+            return Ok(Some(Called { output: output_of(conn, &run).await?, execution: run.execution }));
+        }
+    }
+    _ = tokio::time::timeout(POLL, endings.changed()).await;
+    Ok(None)
+}
+
+async fn output_of(conn: &mut Conn, run: &Run) -> Result<Result<Option<Json>>> {
+    let planned = definitions::version(conn, run.job_id, run.job_version.unwrap_or(0)).await?.map(|job| job.steps);
+    let steps = model::step::latest_attempts(steps::of_run(conn, run.id).await?);
+    let mut last_first = planned.iter().flatten().rev().filter(|planned| !planned.always);
+    let Some(step) =
+        last_first.find_map(|planned| steps.iter().find(|step| step.name == planned.name && step.kept.is_some()))
+    else {
+        return Ok(Ok(None));
+    };
+    Ok(match step.why_not_whole() {
+        Some(why) => Err(Error::Conflict(format!("The output of run {} {why}, so none is passed on.", run.id))),
+        None => Ok(snapshots::output(conn, run.id, step).await?.map(|output| output.unpack()).transpose()?),
+    })
+}

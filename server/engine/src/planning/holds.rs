@@ -1,0 +1,52 @@
+//! What a hold on a job does to its runs, as it begins and as it ends.
+
+use model::action::Action;
+use model::hold::{Hold, HoldKind};
+use model::job::Job;
+use model::run::Run;
+use model::{JobId, Result, State};
+use store::{jobs, planned};
+
+use super::{SYSTEM, park_with, plan, unplan};
+use crate::writer::Ledger;
+
+pub(crate) async fn begin(ledger: &mut Ledger, job: &mut Job, hold: Hold) -> Result<()> {
+    let (kind, now) = (hold.kind, ledger.now);
+    job.holds.retain(|other| other.kind != kind);
+    job.holds.push(hold);
+    jobs::set_holds(ledger.flushed().await?, job.id, &job.holds).await?;
+    ledger.jobs_changed();
+    match kind {
+        HoldKind::Pause => unplan(ledger, job.id, model::Timestamp::MIN).await?,
+        HoldKind::Park => {
+            let queued = planned::waiting(ledger.tx(), job.id, State::Queued).await?;
+            queued.into_iter().for_each(|run| ledger.change(run, |run| park_with(job, run, now)));
+        }
+        HoldKind::PauseWriting => {}
+    }
+    Ok(())
+}
+
+pub(crate) async fn end(ledger: &mut Ledger, job: &mut Job, ends: impl Fn(&Hold) -> bool) -> Result<()> {
+    job.holds.retain(|hold| !ends(hold));
+    jobs::set_holds(ledger.flushed().await?, job.id, &job.holds).await?;
+    ledger.jobs_changed();
+    if job.hold(HoldKind::Park).or(job.hold(HoldKind::Pause)).is_none() {
+        let (parked, now) = (planned::waiting(ledger.tx(), job.id, State::Parked).await?, ledger.now);
+        for run in parked.into_iter().filter(|run| run.parked_with_job) {
+            ledger.change(run, |run| _ = Action::Unpark.apply(run, SYSTEM, now));
+        }
+    }
+    release_next_write(ledger, job.id).await?;
+    plan(ledger, &[job.id]).await
+}
+
+/// Held writes go through one at a time, oldest first. Those of live windows are released as progress reaches them.
+pub(super) async fn release_next_write(ledger: &mut Ledger, job: JobId) -> Result<()> {
+    let paused =
+        jobs::get(ledger.flushed().await?, job).await?.is_none_or(|job| job.hold(HoldKind::PauseWriting).is_some());
+    if let Some(run) = planned::next_held(ledger.tx(), job).await?.filter(|_| !paused) {
+        ledger.change(run, Run::release_writes);
+    }
+    Ok(())
+}

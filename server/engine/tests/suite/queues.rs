@@ -1,0 +1,159 @@
+use futures_util::future::join_all;
+use model::action::Action;
+use model::agent::{Call, Dispatcher};
+use model::queue::Wait;
+use model::run::Trigger;
+use model::snapshot::json_or_text;
+use model::{Error, Outcome, State};
+use runboard_engine::Request;
+use serde_json::json;
+
+use crate::app::{STEP, TestApp, at};
+
+on_both_databases!(
+    priority_goes_first_but_not_in_a_queue_of_one,
+    a_queue_of_one_waits_for_the_run_at_its_head,
+    a_waiting_run_says_what_is_in_its_way,
+    a_queues_limit_holds_among_racing_agents_and_cancels,
+    a_caller_lends_its_slot_and_cannot_call_itself,
+    one_key_makes_one_run,
+    a_job_follows_another_that_finishes,
+    a_failed_run_is_retried_as_often_as_its_job_says,
+);
+
+async fn priority_goes_first_but_not_in_a_queue_of_one(app: TestApp) {
+    app.define(&[("low", &format!("max_running = 9{STEP}")), ("high", &format!("priority = 5{STEP}"))]).await;
+    for (limit, order) in [(2, [2, 0, 1]), (1, [0, 1, 2])] {
+        app.admin.configure_queue("default", Some(limit), None).await.unwrap();
+        let runs = [app.trigger("low").await, app.trigger("low").await, app.trigger("high").await];
+        assert_eq!(
+            app.agent("a").work().await.iter().map(|run| run.id).collect::<Vec<_>>(),
+            order.map(|index| runs[index])
+        );
+    }
+}
+
+async fn a_queue_of_one_waits_for_the_run_at_its_head(app: TestApp) {
+    app.define(&[("far", &format!("cluster = 'gpu'{STEP}")), ("near", STEP)]).await;
+    app.admin.configure_queue("default", Some(1), None).await.unwrap();
+    let (far, near, mut agent) = (app.trigger("far").await, app.trigger("near").await, app.agent("a"));
+    assert_eq!(agent.claim().await, []);
+    assert_eq!(app.wait_of(far).await, Some(Wait::NoAgent { cluster: "gpu".into() }));
+    assert_eq!(app.wait_of(near).await, Some(Wait::InLine { queue: "default".into() }));
+    app.act(Action::Park, far).await;
+    assert_eq!(agent.claim().await, [near]);
+}
+
+async fn a_waiting_run_says_what_is_in_its_way(app: TestApp) {
+    app.define(&[("a", STEP), ("b", STEP), ("c", STEP)]).await;
+    app.admin.configure_queue("default", Some(2), None).await.unwrap();
+    let runs = [app.trigger("a").await, app.trigger("a").await, app.trigger("b").await, app.trigger("c").await];
+    let mut agent = app.agent("a");
+    assert_eq!(agent.claim().await, [runs[0], runs[2]]);
+    assert_eq!(app.wait_of(runs[1]).await, Some(Wait::JobBusy { limit: 1, first: runs[0] }));
+    assert_eq!(app.wait_of(runs[3]).await, Some(Wait::QueueFull { queue: "default".into(), limit: 2, first: runs[0] }));
+    let load = &app.admin.queues().await.unwrap()[0];
+    assert_eq!((load.running, load.queued), (2, 2));
+
+    app.admin.configure_queue("default", None, Some(true)).await.unwrap();
+    agent.end(runs[0], Outcome::Success).await;
+    assert_eq!(
+        (agent.claim().await, app.wait_of(runs[1]).await),
+        (vec![], Some(Wait::QueuePaused { queue: "default".into(), by: "admin".into() }))
+    );
+}
+
+async fn a_queues_limit_holds_among_racing_agents_and_cancels(app: TestApp) {
+    let names: Vec<String> = (0..50).map(|number| format!("job-{number}")).collect();
+    let file = format!("max_running = 4{STEP}");
+    app.define(&names.iter().map(|name| (name.as_str(), file.as_str())).collect::<Vec<_>>()).await;
+    app.admin.configure_queue("default", Some(2), None).await.unwrap();
+    let runs = join_all((0..200).map(|number| app.trigger(&names[number % 50]))).await;
+    let servers = [app.another().await, app.another().await];
+    let (mut agents, mut seen) =
+        ((0..8).map(|number| servers[number % 2].agent(&number.to_string())).collect::<Vec<_>>(), Vec::new());
+    for cancelled in runs.chunks(20) {
+        let cancels = join_all(cancelled[..10].iter().map(|run| app.act(Action::Cancel, *run)));
+        let (claims, _) = tokio::join!(join_all(agents.iter_mut().map(|agent| agent.claim())), cancels);
+        assert_eq!(claims.concat().len(), 2);
+        for (agent, runs) in agents.iter_mut().zip(claims) {
+            for run in runs {
+                assert!(!seen.contains(&run));
+                seen.push(run);
+                agent.end(run, Outcome::Success).await;
+            }
+        }
+    }
+}
+
+async fn a_caller_lends_its_slot_and_cannot_call_itself(app: TestApp) {
+    app.define(&[("caller", STEP), ("called", &format!("max_running = 2{STEP}")), ("other", STEP)]).await;
+    app.admin.configure_queue("default", Some(1), None).await.unwrap();
+    let (caller, other, mut agent) = (app.trigger("caller").await, app.trigger("other").await, app.agent("a"));
+    let attempt = agent.claim_one().await.attempt();
+    let call = async |caller, step: &str, job: &str| {
+        app.engine.call(Call { caller, step: step.into(), step_attempt: 1, job: job.into(), input: None }).await
+    };
+    let (first, second) = (call(attempt, "a", "called").await.unwrap(), call(attempt, "b", "called").await.unwrap());
+    assert_eq!(call(attempt, "a", "called").await, Ok(first));
+    assert_eq!((agent.claim().await, agent.claim().await), (vec![first], vec![]));
+    assert!(
+        matches!(call(agent.held[1], "a", "caller").await, Err(Error::Conflict(why)) if why.contains("wait for itself"))
+    );
+
+    app.act(Action::Cancel, caller).await;
+    assert_eq!(
+        (agent.check_in().await.stop.len(), app.run(second).await.state()),
+        (2, State::Ended(Outcome::Cancelled))
+    );
+    for run in [first, caller] {
+        agent.end(run, Outcome::Cancelled).await;
+    }
+    assert_eq!(agent.claim().await, [other]);
+}
+
+async fn one_key_makes_one_run(app: TestApp) {
+    app.define(&[("job", STEP)]).await;
+    let (other, request) = (app.another().await, |input: &str| Request {
+        input: Some(json_or_text(input)),
+        key: Some("k".into()),
+        ..Trigger::Api.into()
+    });
+    let answers = join_all((0..20).map(|number| [&app, &other][number % 2].admin.trigger("job", request("1")))).await;
+    let [run] = &app.runs().await[..] else { panic!("expected one run") };
+    assert!(answers.into_iter().all(|answer| answer.unwrap().run.id == run.id));
+    assert!(matches!(app.admin.trigger("job", request("2")).await, Err(Error::Conflict(_))));
+}
+
+async fn a_job_follows_another_that_finishes(app: TestApp) {
+    app.define(&[("load", STEP), ("report", &format!("after = ['load', 'dbt']{STEP}"))]).await;
+    let (failed, mut agent) = (app.trigger("load").await, app.agent("a"));
+    agent.claim().await;
+    agent.end(failed, Outcome::Error).await;
+    for (job, id, finished_at) in
+        [("dbt", 1, at("09:00")), ("load", 1, at("09:30")), ("dbt", 2, at("09:30")), ("dbt", 2, at("09:30"))]
+    {
+        app.report(json!({ "job": job, "external_id": id, "status": "finished", "finished_at": finished_at })).await;
+    }
+    app.trigger("load").await;
+    let followers: Vec<_> = agent
+        .work()
+        .await
+        .into_iter()
+        .filter(|run| run.trigger == Trigger::Parent)
+        .map(|run| run.actor.unwrap())
+        .collect();
+    assert_eq!(followers, ["dbt", "load"]);
+}
+
+async fn a_failed_run_is_retried_as_often_as_its_job_says(app: TestApp) {
+    app.define(&[("job", &format!("retries = 2{STEP}"))]).await;
+    let (_, mut agent) = (app.trigger("job").await, app.agent("a"));
+    for (retry, time) in ["09:31", "09:32", "09:33"].into_iter().enumerate() {
+        let run = agent.claim_one().await.run;
+        assert_eq!(run.retry, retry as i64);
+        agent.end(run.id, Outcome::Error).await;
+        app.tick(at(time)).await;
+    }
+    assert_eq!((agent.claim().await, app.job("job").await.status()), (vec![], model::job::JobStatus::Failed));
+}

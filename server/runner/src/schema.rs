@@ -1,0 +1,54 @@
+//! JSON Schemas for inputs and outputs. A `$ref` reaches only into the schema itself.
+
+use std::path::Path;
+
+use jsonschema::Validator;
+use model::Outcome;
+use model::plan::Schema;
+use model::text::shorten;
+use serde_json::Value;
+
+use crate::failure::Failure;
+
+const FAULTS_SHOWN: usize = 5;
+
+fn compile(schema: &Schema, directory: &Path) -> Result<Validator, String> {
+    let value = match schema {
+        Schema::Inline(value) => value.clone(),
+        Schema::File(file) => {
+            let text = std::fs::read_to_string(directory.join(file))
+                .map_err(|error| format!("{}: {error}", file.display()))?;
+            serde_json::from_str(text.trim_start_matches('\u{feff}'))
+                .map_err(|error| format!("{} is not JSON: {error}", file.display()))?
+        }
+    };
+    jsonschema::validator_for(&value).map_err(|error| format!("it is not a valid JSON Schema: {error}"))
+}
+
+/// Says what is wrong with a schema, before any run needs it.
+pub fn check(schema: &Schema, directory: &Path) -> Result<(), String> {
+    compile(schema, directory).map(drop)
+}
+
+/// `side` is `Outcome::Input` or `Outcome::Output`.
+pub(crate) async fn enforce(schema: &Schema, directory: &Path, json: String, side: Outcome) -> Result<(), Failure> {
+    let (schema, directory) = (schema.clone(), directory.to_owned());
+    let faults = crate::sized_work(json.len(), move || {
+        let validator =
+            compile(&schema, &directory).map_err(|why| format!("The {side}'s schema cannot be used: {why}"))?;
+        let data: Value =
+            serde_json::from_str(&json).map_err(|error| format!("The {side} cannot be checked: {error}"))?;
+        // Without the values, which may be large or private. The snapshot has them.
+        let fault = |fault: jsonschema::ValidationError| {
+            let place = Some(fault.instance_path().to_string()).filter(|place| !place.is_empty());
+            shorten(&fault.masked_with(place.unwrap_or("it".into())).to_string(), 500).into_owned()
+        };
+        let faults: Vec<String> = validator.iter_errors(&data).take(FAULTS_SHOWN).map(fault).collect();
+        if faults.is_empty() {
+            Ok(())
+        } else {
+            Err(format!("The {side} does not match its schema: {}.", faults.join("; ")))
+        }
+    });
+    faults.await.map_err(|why| Failure::new(side, why))
+}

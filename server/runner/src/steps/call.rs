@@ -1,0 +1,74 @@
+//! A step that runs another job and waits for it.
+
+use std::sync::atomic::Ordering;
+
+use model::agent::{self, Called};
+use model::log::Level;
+use model::plan::Call;
+use model::step::Step;
+use model::{Error, Outcome, Result, RunId};
+
+use crate::failure::Failure;
+use crate::flow::Frame;
+use crate::output::Output;
+use crate::stop::sleep;
+
+const RETRY_MS: i64 = 500;
+
+pub(super) async fn execute(frame: &Frame<'_>, call: &Call, step: &mut Step) -> Result<Option<Output>, Failure> {
+    let input = call.input.as_ref().map(|input| frame.scope().json(input)).transpose()?;
+    if input.as_ref().is_some_and(|input| frame.run.mask().finds(input.get())) {
+        return Err(Failure::input(
+            "The input holds a secret, and a run's input is stored. Name the secret in the called job.",
+        ));
+    }
+    let request = agent::Call {
+        caller: frame.run.assignment.attempt(),
+        step: step.name.clone(),
+        step_attempt: step.attempt,
+        job: call.job.clone(),
+        input,
+    };
+    frame.run.reins.calls.fetch_add(1, Ordering::Relaxed);
+    let called = start_and_wait(frame, request, step).await;
+    frame.run.reins.calls.fetch_sub(1, Ordering::Relaxed);
+    let (id, Called { execution, output }) =
+        called.map_err(|error| Failure::new(Outcome::Connector, error.to_string()))?;
+
+    step.execution.counts = execution.counts;
+    if let Some(outcome) = execution.state.outcome().filter(|_| execution.state.has_failed()) {
+        let how = if outcome == Outcome::Cancelled { "was cancelled" } else { "failed" };
+        let failure = Failure {
+            cause: execution.error,
+            ..Failure::new(Outcome::Error, format!("Run {id} of {} {how}.", call.job))
+        };
+        return Err(frame.stop.reason().unwrap_or(failure));
+    }
+    let output = output.inspect_err(|why| frame.run.remark(&step.name, Level::Warn, &why.to_string()));
+    Ok(output.unwrap_or_default().map(|json| Output { json, items: None }))
+}
+
+async fn start_and_wait(frame: &Frame<'_>, request: agent::Call, step: &mut Step) -> Result<(RunId, Called)> {
+    let server = &frame.run.workplace.dispatcher;
+    let id = patiently(|| server.call(request.clone())).await?;
+    step.called_run = Some(id);
+    frame.run.journal.note_step(step);
+    frame.run.remark(&step.name, Level::Info, &format!("Started run {id} of {}.", request.job));
+    loop {
+        let give_up = frame.stop.reason().is_some();
+        let wait = patiently(|| server.called(id, give_up));
+        let called = if give_up { wait.await } else { frame.stop.unless_stopped(wait).await.unwrap_or(Ok(None)) };
+        if let Some(called) = called? {
+            return Ok((id, called));
+        }
+    }
+}
+
+async fn patiently<T, F: Future<Output = Result<T>>>(ask: impl Fn() -> F) -> Result<T> {
+    loop {
+        match ask().await {
+            Err(Error::Busy | Error::Storage(_)) => sleep(RETRY_MS).await,
+            answer => return answer,
+        }
+    }
+}

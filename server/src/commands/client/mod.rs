@@ -1,0 +1,123 @@
+//! The commands for daily use. Each calls a server's API, and prints for people or, with `--json`, for scripts.
+
+pub mod jobs;
+pub mod print;
+pub mod runs;
+
+use std::time::Duration;
+
+use anyhow::{Context, Result, bail};
+use engine::calendar::Zone;
+use reqwest::blocking::Client;
+use reqwest::{Method, Url};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+pub const DEFAULT_URL: &str = "http://127.0.0.1:7700";
+
+#[derive(clap::Args)]
+pub struct Server {
+    /// The server
+    #[arg(long, env = "RUNBOARD_URL", default_value = DEFAULT_URL, value_parser = server_url)]
+    pub url: String,
+    /// An API token. Prefer the variable: other users of the machine can see arguments
+    #[arg(long, env = "RUNBOARD_TOKEN", hide_env_values = true)]
+    pub token: Option<String>,
+}
+
+fn server_url(url: &str) -> Result<String, std::convert::Infallible> {
+    let url = url.trim().trim_end_matches('/');
+    Ok(if url.contains("://") { url.to_owned() } else { format!("http://{url}") })
+}
+
+impl Server {
+    pub fn connect(&self) -> reqwest::Result<Client> {
+        let client = Client::builder().connect_timeout(Duration::from_secs(5)).timeout(Duration::from_secs(60));
+        // Reading the system's certificates takes longer than many commands do.
+        if self.url.starts_with("http://") { client.tls_certs_only([]) } else { client }.build()
+    }
+}
+
+#[derive(clap::Args)]
+pub struct Options {
+    #[command(flatten)]
+    server: Server,
+    /// Print JSON, as the API gives it
+    #[arg(long, env = "RUNBOARD_JSON")]
+    json: bool,
+    /// The zone in which times are typed and shown
+    #[arg(long, env = "RUNBOARD_ZONE", default_value = "UTC", value_parser = Zone::named)]
+    zone: Zone,
+}
+
+pub struct Api {
+    options: Options,
+    client: Client,
+}
+
+impl Options {
+    fn open(self) -> Result<Api> {
+        Ok(Api { client: self.server.connect()?, options: self })
+    }
+}
+
+impl Api {
+    fn send(
+        &self,
+        method: Method,
+        path: &[&str],
+        query: &[(&str, &str)],
+        body: Option<String>,
+    ) -> Result<reqwest::blocking::Response> {
+        let Server { url: server, token } = &self.options.server;
+        let token = token
+            .as_deref()
+            .context("RUNBOARD_TOKEN is not set. Make one on the server with `runboard token create NAME`")?;
+        let mut url =
+            Url::parse(server).ok().filter(|url| url.has_host()).with_context(|| format!("{server} is not a URL"))?;
+        url.path_segments_mut().expect("it has a host").pop_if_empty().extend(["api", "v1"]).extend(path);
+        url.query_pairs_mut().extend_pairs(query);
+        let request = self.client.request(method, url).bearer_auth(token.trim()).body(body.unwrap_or_default());
+        let response =
+            request.send().map_err(reqwest::Error::without_url).with_context(|| format!("could not reach {server}"))?;
+        let status = response.status();
+        if !status.is_success() {
+            let problem: serde_json::Value = serde_json::from_slice(&response.bytes()?).unwrap_or_default();
+            bail!("{}", problem["detail"].as_str().map_or(format!("{server} answered {status}"), print::harmless));
+        }
+        Ok(response)
+    }
+
+    fn read<T: DeserializeOwned>(&self, response: reqwest::blocking::Response) -> Result<T> {
+        serde_json::from_slice(&response.bytes()?)
+            .with_context(|| format!("{} did not answer as Runboard does", self.options.server.url))
+    }
+
+    fn get<T: DeserializeOwned>(&self, path: &[&str], query: &[(&str, &str)]) -> Result<T> {
+        self.read(self.send(Method::GET, path, query, None)?)
+    }
+
+    fn call<T: DeserializeOwned>(&self, method: Method, path: &[&str], body: &impl Serialize) -> Result<T> {
+        self.read(self.send(method, path, &[], Some(serde_json::to_string(body)?))?)
+    }
+
+    /// Prints `value` as JSON, or else as `for_people` writes it.
+    fn show<T: Serialize>(&self, value: &T, for_people: impl FnOnce(&T, &Zone) -> String) -> super::Exit {
+        print::line(&if self.options.json {
+            serde_json::to_string_pretty(value)?
+        } else {
+            for_people(value, &self.options.zone)
+        });
+        Ok(std::process::ExitCode::SUCCESS)
+    }
+}
+
+/// JSON, or `@FILE` or `-` for the JSON in a file or on standard input.
+pub fn input(text: &str) -> Result<model::snapshot::Json> {
+    let text = match (text, text.strip_prefix('@')) {
+        ("-", _) => std::io::read_to_string(std::io::stdin())?,
+        (_, Some(file)) => std::fs::read_to_string(file).with_context(|| format!("could not read {file}"))?,
+        _ => text.to_owned(),
+    };
+    model::snapshot::typed_json(&text)?.context("the input is empty")
+}
