@@ -40,12 +40,26 @@ export async function reads(server: Server): Promise<void> {
     ["API: counts for 7 days", `/api/v1/runs/counts?${week}`],
     ["API: histogram for 7 days", `/api/v1/runs/histogram?${week}`],
     ["API: histogram for all time", "/api/v1/runs/histogram"],
+    ["API: a search of errors that finds nothing (first 40,000)", "/api/v1/runs?error=nothing"],
     ["Server rendering: Jobs", "/jobs"],
+    ["Server rendering: a job's page", "/jobs/job-7"],
     ["Server rendering: History", "/history"],
     ["Server rendering: History, all time, with a run", "/history?range=all&run=1"],
   ]) {
     await repeat(measure, 100, () => milliseconds(() => call(server, path)));
   }
+}
+
+export async function exporting(server: Server, runs: number): Promise<void> {
+  const took = await milliseconds(async () =>
+    (await server.call("GET", "/runs/export")).body?.pipeTo(new WritableStream()),
+  );
+  printRate("Runs exported as CSV", runs, took);
+}
+
+export async function commandLine(server: Server): Promise<void> {
+  for (const command of ["runs", "jobs"])
+    await repeat(`CLI: runboard ${command}`, 20, () => milliseconds(() => server.cli(command)));
 }
 
 export async function idle(server: Server): Promise<void> {

@@ -1,6 +1,7 @@
 import { parseArgs } from "node:util";
 import { Server } from "../support/server.ts";
-import { idle, load, reads } from "./history.ts";
+import { inBrowser } from "./browser.ts";
+import { commandLine, exporting, idle, load, reads } from "./history.ts";
 import { running, scheduling } from "./runner.ts";
 
 const { values } = parseArgs({
@@ -16,6 +17,9 @@ const PARTS: Record<string, (server: Server) => Promise<void>> = {
   async history(server: Server): Promise<void> {
     await load(server, Number(values.runs));
     await reads(server);
+    await exporting(server, Number(values.runs));
+    await commandLine(server);
+    await inBrowser(server);
     await idle(server);
   },
   running,

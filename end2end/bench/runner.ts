@@ -13,6 +13,7 @@ export async function running(server: Server): Promise<void> {
   await server.define({
     clock: step("work", "date +%s%N"),
     sleeper: step("work", "echo $$; exec sleep 600"),
+    loop: step("work", "true", 'for_each = "range(5000)"\nconcurrency = 8'),
     noop: `max_running = 8${step("work", "true")}`,
   });
   await repeat("Trigger to process", 50, async () => {
@@ -40,6 +41,18 @@ export async function running(server: Server): Promise<void> {
     await until(async () => (await server.get("/runs/counts?job=noop")).finished === clients * each);
   });
   printRate("No-op runs, triggered by 8 clients", clients * each, took);
+  let loop = 0;
+  const looping = await milliseconds(async () => {
+    loop = await trigger(server, "loop");
+    await until(async () => (await server.get("/runs/counts?job=loop")).finished);
+  });
+  printRate("Loop items, 5,000 in one run", 5000, looping);
+  await repeat("Server rendering: that run", 20, () => milliseconds(() => call(server, `/history?run=${loop}`)));
+  const windows = await milliseconds(async () => {
+    server.write("windows.toml", `start_from = 2026-01-01\nend_at = 2026-01-02${step("work", "true")}`);
+    await until(async () => (await server.get("/runs/counts?job=windows")).finished === 1440);
+  });
+  printRate("Windows caught up, one after another", 1440, windows);
 }
 
 /** 10,000 jobs that are not due today, and then one that is due every second. */

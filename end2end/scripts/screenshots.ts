@@ -16,6 +16,7 @@ try {
   });
   for (const [name, path, colorScheme] of [
     ["jobs", "/jobs", "light"],
+    ["job", "/jobs/orders-load", "light"],
     ["history", `/history?job=partner-sync&run=${failed.id}`, "light"],
     ["snapshot", `/history?job=orders-load&run=${load.id}&data=parse`, "dark"],
   ] as const) {

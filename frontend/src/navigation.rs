@@ -105,6 +105,8 @@ fn submit_form(event: Event) {
     // A second click while the first is on its way does nothing more.
     if let Some(next) = visit_of(&form, true).filter(|_| !form.has_attribute("aria-busy")) {
         next.form.as_ref().inspect(|_| dom::set(&form, "aria-busy", "true"));
+        // So that keys act on what was found.
+        dom::find(".find :focus").inspect(|field| _ = field.unchecked_ref::<web_sys::HtmlElement>().blur());
         visit(next);
     }
 }
@@ -114,7 +116,9 @@ fn apply_filter(event: Event) {
     let (typed, keystroke) = (dom::around(&event, "input[type=search]").is_some(), KEYSTROKES.get() + 1);
     KEYSTROKES.set(keystroke);
     dom::after(if typed { TYPING_PAUSE_MS } else { 0 }, move || {
-        visit_of(&form, !typed).filter(|_| KEYSTROKES.get() == keystroke && form.is_connected()).map(visit);
+        if let Some(next) = visit_of(&form, !typed).filter(|_| KEYSTROKES.get() == keystroke && form.is_connected()) {
+            visit(next);
+        }
     });
 }
 

@@ -86,6 +86,8 @@ pub struct RunDetail {
 pub trait History: Send + Sync {
     /// Newest first. `effort` bounds a filter with conditions.
     async fn runs(&self, filter: &RunFilter, cursor: Option<Cursor>, limit: usize, effort: Effort) -> Result<RunPage>;
+    /// Where a list begins if it is to hold only the next `count` scheduled runs. `None` if there are no more.
+    async fn past_coming(&self, filter: &RunFilter, count: usize) -> Result<Option<Cursor>>;
     /// Exact, and blind to the filter's conditions.
     async fn tally(&self, filter: &RunFilter) -> Result<Tally>;
     /// Blind to them too. A filter without an end is drawn up to now.

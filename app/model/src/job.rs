@@ -166,6 +166,7 @@ impl Job {
 
     pub fn why_not_held(&self, kind: HoldKind) -> Option<&'static str> {
         let never_writes = kind == HoldKind::PauseWriting && self.own.as_ref().is_some_and(|own| !own.has_writes);
-        self.why_not_own().or(never_writes.then_some("It has no step in the stage “write to target”."))
+        self.why_not_own()
+            .or(never_writes.then_some("It has no step in the stage “write to target”, other than for clean-up."))
     }
 }

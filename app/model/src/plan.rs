@@ -54,6 +54,8 @@ pub struct Shell {
     pub run: String,
     /// Variable names with templates for their values.
     pub env: BTreeMap<String, String>,
+    /// Its output is JSON Lines, and so a list even when it has one line.
+    pub lines: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -144,8 +146,8 @@ impl StepDefinition {
         };
         let named = |table: &str, name: &str, value: String| (format!("{table}.{name}"), value);
         let (own, tables): (Vec<(&str, Option<String>)>, Vec<_>) = match &self.work {
-            Work::Shell(Shell { run, env }) => (
-                vec![("run", Some(run.trim().into()))],
+            Work::Shell(Shell { run, env, lines }) => (
+                vec![("run", Some(run.trim().into())), ("lines", lines.then(|| "true".into()))],
                 env.iter().map(|(name, value)| named("env", name, value.clone())).collect(),
             ),
             Work::Http(Http { method, url, headers, json, body, expect }) => (
@@ -227,10 +229,10 @@ pub fn follow<'a>(mut steps: &'a [StepDefinition], path: &'a str) -> Option<Vec<
     path.split('/').map(level).collect()
 }
 
-/// Whether the step at `path` would do the same under both plans.
+/// Whether the step at `path` would do the same, with the same data, under both plans.
 pub fn is_unchanged(old: &[StepDefinition], new: &[StepDefinition], path: &str) -> bool {
     follow(old, path).zip(follow(new, path)).is_some_and(|(old, new)| {
         old.last().map(|level| level.step) == new.last().map(|level| level.step)
-            && old.iter().zip(&new).all(|(old, new)| old.step.for_each == new.step.for_each)
+            && old.iter().zip(&new).all(|(old, new)| old.step.for_each == new.step.for_each && old.before == new.before)
     })
 }

@@ -49,6 +49,7 @@ pub enum Wait {
     JobParked {
         by: String,
     },
+    FileRemoved,
     WritingPaused,
     EarlierWrites,
     QueuePaused {
@@ -94,7 +95,10 @@ impl fmt::Display for Wait {
             Self::WindowOpen => write!(f, "Its window is not due yet."),
             Self::Backoff { retry } => write!(f, "Backing off before retry {retry}."),
             Self::Parked { by } => write!(f, "Parked by {by}. It waits until someone unparks it."),
-            Self::JobParked { by } => write!(f, "{by} parked its job. It waits until the job or this run is unparked."),
+            Self::JobParked { by } => {
+                write!(f, "{by} paused or parked its job. It waits until that ends, or this run is unparked.")
+            }
+            Self::FileRemoved => write!(f, "Its job's file was removed. It goes on if the file comes back."),
             Self::WritingPaused => {
                 write!(f, "Writing is paused. It goes on from its first write when that is resumed.")
             }

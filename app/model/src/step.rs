@@ -39,7 +39,7 @@ pub struct Step {
     pub cpu_ms: Option<i64>,
     /// Of its largest process.
     pub peak_bytes: Option<i64>,
-    /// A few words on how it was decided, such as "for each of 2 items".
+    /// A few words on how it was decided, such as "for each of 2".
     pub note: Option<String>,
     /// It failed, and its `on_error` kept that from failing the run.
     pub tolerated: bool,

@@ -80,7 +80,14 @@ pub fn events(graph: Graph, history: Link) -> impl IntoView {
     let noun = if counts_items { "event" } else { "run" };
     let shapes = shapes(buckets.count, values.iter().copied().max().unwrap_or(0), |chart| {
         let points = values.iter().enumerate().map(|(index, value)| (index as f64 + 0.5, *value as f64));
-        _ = chart.draw_series(AreaSeries::new(points, 0.0, LINE.mix(0.15)).border_style(LINE));
+        // The last bucket is still filling, so a fall into it is drawn faintly: it is no fall in the job's volume.
+        let unfilled = usize::from(values.last_chunk().is_some_and(|[before, last]| last < before));
+        _ = chart.draw_series(
+            AreaSeries::new(points.clone().take(values.len() - unfilled), 0.0, LINE.mix(0.15)).border_style(LINE),
+        );
+        _ = chart.draw_series(
+            (unfilled > 0).then(|| PathElement::new(points.skip(values.len() - 2).collect::<Vec<_>>(), LINE.mix(0.3))),
+        );
     });
     let label = format!("{} over time", model::text::counted(values.iter().sum(), noun));
     view! {

@@ -11,9 +11,23 @@ pub fn choice(link: Link, current: bool, class: &'static str, content: impl Into
 }
 
 pub fn menu(id: &'static str, label: impl IntoView + 'static, content: impl IntoView + 'static) -> AnyView {
+    menu_with_tip(id, None, label, content)
+}
+
+/// For a button that shows only an icon.
+pub fn icon_menu(id: &'static str, icon: Icon, name: &'static str, content: impl IntoView + 'static) -> AnyView {
+    menu_with_tip(id, Some(name), view! { {icon.view()}<span class="for-readers">{name}</span> }, content)
+}
+
+fn menu_with_tip(
+    id: &'static str,
+    tip: Option<&'static str>,
+    label: impl IntoView + 'static,
+    content: impl IntoView + 'static,
+) -> AnyView {
     view! {
         <details class="menu" id=id>
-            <summary class="button">{label}{Icon::Down.view()}</summary>
+            <summary class="button" title=tip>{label}{Icon::Down.view()}</summary>
             <div class="menu-body">{content}</div>
         </details>
     }

@@ -16,7 +16,7 @@ pub fn panel(viewer: &Viewer, title: String, here: &Link, keys: &[&str], groups:
     let (close, cleared) = (here.clone().without_dialog(), here.clone().without_dialog().without(keys));
     let form = view! {
         <form class="ask filter-panel" action=here.path().to_owned()>
-            <div class="scroller">{groups}</div>
+            <div class="scroller"><div class="groups">{groups}</div></div>
             <footer>
                 <small>{format!("Times are in {}", viewer.zone.name())}</small>
                 <a class="button" href=cleared.to_string()>"Clear"</a>
@@ -25,7 +25,7 @@ pub fn panel(viewer: &Viewer, title: String, here: &Link, keys: &[&str], groups:
             </footer>
         </form>
     };
-    dialog("filters", title, &close, (), form)
+    dialog("filter-dialog", title, &close, (), form)
 }
 
 pub fn group(label: &'static str, fields: impl IntoView + 'static) -> AnyView {

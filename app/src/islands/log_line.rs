@@ -25,7 +25,7 @@ pub(super) fn line_view(line: &LogLine, link: &str, focus: Option<i64>) -> impl 
         <div class=class id=is_numbered.then(|| format!("line-{number}"))>
             <a class="log-time" tabindex="-1" href=is_numbered.then(|| format!("{link}{number}")) title=line.step.clone()>{time}</a>
             <span class="log-level" title=(stream == Stream::Stderr).then_some("Printed to stderr")>{level.as_str()}</span>
-            <span class="log-text">{spans.iter().map(span_view).collect_view()}</span>
+            <span class="log-text" data-part=line.step.clone().filter(|step| step.contains(['/', '[']))>{spans.iter().map(span_view).collect_view()}</span>
         </div>
     }
 }

@@ -112,3 +112,27 @@ test("held writes survive a restart of the server, and go through in order", asy
   await expectEachWindowOnceInOrder(server);
   expect(await server.log((await server.runs())[0].id)).toBe("reading\nloading\n");
 });
+
+test("steps after one that was removed run again", { tag: "@sqlite" }, async ({ server }) => {
+  const rest = noted("copy", "true") + noted("load", "exit 1");
+  await server.define({ job: noted("read", "true") + noted("filter", "true") + rest });
+  const { id } = await server.run("job");
+  server.write("job.toml", noted("read", "true") + rest);
+  await until(async () => (await server.get("/jobs/job")).version === 2);
+  expect((await newlyRun(server, () => server.post(`/runs/${id}/restart`, { from_failed_step: true })))[1]).toEqual([
+    "copy",
+    "load",
+  ]);
+});
+
+test("a called job goes on from its own failed step, and hands back every shard's output", async ({ server }) => {
+  const mail = noted("mail", '[ $RUNBOARD_SHARD = 0 ] || [ -e fixed ] && echo $RUNBOARD_SHARD > "$RUNBOARD_OUTPUT"');
+  await server.define({
+    called: `parallelism = 2${noted("charge", "true")}${mail}`,
+    job: '[[step]]\nname = "call"\ncall = "called"',
+  });
+  const { id } = await server.run("job");
+  server.write("fixed", "");
+  const [, ran, again] = await newlyRun(server, () => server.post(`/runs/${id}/restart`, { from_failed_step: true }));
+  expect([ran, await server.get(`/runs/${again.id}/steps/call/output`)]).toEqual([["mail"], [0, 1]]);
+});

@@ -11,7 +11,7 @@ test.describe("the command line", { tag: "@sqlite" }, () => {
       job: step("work", 'echo "hello $WHO"; [ "$WHO" = you ]', 'env = { WHO = "{{ input.who }}" }'),
     });
     const failed = await server.cli("trigger", "job", "--input", '{"who": "me"}', "--follow");
-    expect(failed).toMatchObject({ code: 1, stdout: expect.stringMatching(/work \| hello me\n[^]*failed \(error\)/) });
+    expect(failed).toMatchObject({ code: 1, stdout: expect.stringMatching(/work \| hello me\n.*failed \(error\)/s) });
     const again = await server.cli("restart", "1", "--input", '{"who": "you"}', "--wait", "--json");
     expect([again.code, JSON.parse(again.stdout).restart_of]).toEqual([0, 1]);
     expect((await server.cli("runs", "--status", "failed")).stdout).toMatch(

@@ -134,7 +134,7 @@ test("a step's CPU time and peak memory are its own", { tag: "@sqlite" }, async 
   await server.define({ job: step("heavy", heavy) + step("light", "sleep 0.5") });
   const [first, second] = (await server.run("job")).steps;
   expect([first.cpu_ms >= 490, first.peak_memory_bytes > 200e6]).toEqual([true, true]);
-  expect([second.cpu_ms < first.cpu_ms, second.peak_memory_bytes < 100e6]).toEqual([true, true]);
+  expect([second.cpu_ms < first.cpu_ms, second.peak_memory_bytes < 10e6]).toEqual([true, true]);
 });
 
 test("a called job's run is a child that hands back its output, and is cancelled with its caller", async ({
@@ -160,4 +160,18 @@ test("a called job's run is a child that hands back its output, and is cancelled
   expect((await server.ended(id)).outcome).toBe("cancelled");
   expect(await server.get(`/runs/${child}`)).toMatchObject({ outcome: "cancelled", parent_id: id, trigger: "parent" });
   expect([(await server.runs()).length, (await server.runs("children=true")).length]).toEqual([2, 4]);
+});
+
+test("a cancel during clean-up lets that finish, and the run reads cancelled", { tag: "@sqlite" }, async ({
+  server,
+}) => {
+  await server.define({
+    notify: step("work", `echo waiting; ${gate("go")}`),
+    job: step("work", "true") + group("tidy", 'call = "notify"\nalways = true'),
+  });
+  const id = await server.trigger("job");
+  await server.printed(await until(async () => (await server.get(`/runs/${id}`)).steps[1].called_run), "waiting");
+  await server.post(`/runs/${id}/cancel`);
+  server.write("go", "");
+  expect(await server.ended(id)).toMatchObject({ outcome: "cancelled", steps: [{}, { outcome: "success" }] });
 });

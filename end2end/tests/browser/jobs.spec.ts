@@ -54,3 +54,33 @@ test("a job file with a fault is named on the page", async ({ server, page, open
   server.write("bad.toml", `shedule = "@daily"${step("work", "true")}`);
   await expect(page.locator(".banner")).toContainText("bad.toml:1:1: unknown key");
 });
+
+test("the panel's filters combine, and each can be taken away", async ({ server, page, open }) => {
+  await server.define({ own: `source = { kind = "postgres", name = "shop" }${step("work", "true")}` });
+  await open("/jobs");
+  const filter = async (set) => {
+    await page.getByRole("link", { name: "Filters" }).click();
+    await set(page.getByRole("dialog"));
+    await page.getByRole("button", { name: "Apply" }).click();
+  };
+  await filter((panel) => panel.getByLabel("More than").fill("30 min"));
+  await expect(names(page)).toHaveText(["gamma"]);
+  await filter((panel) => panel.getByRole("checkbox", { name: "shop" }).check());
+  await expect(page.locator(".empty")).toContainText("The filters hide 4 jobs");
+  await page.getByRole("link", { name: "Backlog more than 30 min" }).click();
+  await expect(names(page)).toHaveText(["own"]);
+  await filter((panel) => panel.getByLabel("Before").fill("2020-01-01"));
+  await expect(names(page)).toHaveCount(0);
+});
+
+test("ten thousand jobs come a page at a time", { tag: "@sqlite" }, async ({ server, page, open }) => {
+  await server.post(
+    "/reports",
+    Array.from({ length: 10_000 }, (_, n) => ({ job: `job ${n}`, external_id: 1, status: "finished" })),
+  );
+  await open("/jobs");
+  await page.getByRole("link", { name: "Next", exact: true }).click();
+  await expect(page.locator(".pager")).toContainText("51–100 of 10,003");
+  await page.getByLabel("Job name").fill("9999");
+  await expect(names(page)).toHaveText(["job 9999"]);
+});

@@ -17,7 +17,7 @@ pub(crate) struct Output {
 }
 
 /// Reads the file and removes it. `None` if the step wrote none.
-pub(crate) async fn take(file: PathBuf) -> Result<Option<Output>, Failure> {
+pub(crate) async fn take(file: PathBuf, is_lines: bool) -> Result<Option<Output>, Failure> {
     let unreadable = |error| Failure::new(Outcome::Output, format!("The step's output could not be read: {error}"));
     let size = match file.metadata() {
         Err(error) if error.kind() == ErrorKind::NotFound => return Ok(None),
@@ -29,12 +29,13 @@ pub(crate) async fn take(file: PathBuf) -> Result<Option<Output>, Failure> {
     let read = move || {
         let text = std::fs::read_to_string(&file).map_err(unreadable)?;
         _ = std::fs::remove_file(file);
-        parse(&text).map(Some)
+        parse(&text, is_lines).map(Some)
     };
     crate::sized_work(size, read).await
 }
 
-pub(crate) fn parse(text: &str) -> Result<Output, Failure> {
+/// A single value is itself, unless it is known to be JSON Lines with one line.
+pub(crate) fn parse(text: &str, is_lines: bool) -> Result<Output, Failure> {
     let malformed =
         |error| Failure::new(Outcome::Output, format!("The step's output is neither JSON nor JSON Lines: {error}"));
     let values = serde_json::Deserializer::from_str(text.trim_start_matches('\u{feff}')).into_iter::<&RawValue>();
@@ -43,7 +44,8 @@ pub(crate) fn parse(text: &str) -> Result<Output, Failure> {
         joined.extend([if count == 0 { "" } else { "," }, value.map_err(malformed)?.get()]);
         count += 1;
     }
-    let json = RawValue::from_string(if count == 1 { joined.split_off(1) } else { joined + "]" }).map_err(malformed)?;
+    let json = RawValue::from_string(if count == 1 && !is_lines { joined.split_off(1) } else { joined + "]" })
+        .map_err(malformed)?;
     let items = match ValueKind::of(&json) {
         ValueKind::Array => Some(serde_json::from_str::<Vec<IgnoredAny>>(json.get()).map_err(malformed)?.len() as i64),
         ValueKind::Object if json.get()[1..].trim_start() == "}" => Some(0),
@@ -66,18 +68,23 @@ mod tests {
             ("\n", "[]", Some(0)),
             ("{ }", "{ }", Some(0)),
         ] {
-            let output = parse(text).unwrap();
+            let output = parse(text, false).unwrap();
             assert_eq!((output.json.get(), output.items), (json, items), "{text}");
         }
     }
 
     #[test]
+    fn one_of_several_lines_is_still_a_list() {
+        assert_eq!(parse("{}\n", true).unwrap().json.get(), "[{}]");
+    }
+
+    #[test]
     fn deep_nesting_is_read_without_recursion() {
-        assert_eq!(parse(&("[".repeat(100_000) + &"]".repeat(100_000))).unwrap().items, Some(1));
+        assert_eq!(parse(&("[".repeat(100_000) + &"]".repeat(100_000)), false).unwrap().items, Some(1));
     }
 
     #[test]
     fn other_text_is_refused_with_its_place() {
-        assert!(parse("{\"a\":1}\nid,name").unwrap_err().message.contains("line 2 column 1"));
+        assert!(parse("{\"a\":1}\nid,name", false).unwrap_err().message.contains("line 2 column 1"));
     }
 }

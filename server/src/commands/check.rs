@@ -2,7 +2,7 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::{Context, ensure};
-use engine::job_file::{self, JobFile};
+use engine::job_file;
 use model::text::counted;
 
 #[derive(clap::Args)]
@@ -21,7 +21,7 @@ impl Check {
                 ensure!(!listed.is_empty(), "there is no .toml file in {}", path.display());
                 files.extend(job_file::read_all(&listed));
             } else {
-                files.push(JobFile::read(&path));
+                files.extend(job_file::read_all(&[path]));
             }
         }
         let faulty: Vec<_> = files.iter().filter_map(|file| file.definition.as_ref().err()).collect();

@@ -104,14 +104,6 @@ fn read_place(row: &mut Row) -> Result<Cursor> {
     Ok(Cursor { id: row.get()?, scheduled_at: row.get()? })
 }
 
-pub async fn first_scheduled(conn: &mut Conn, selection: &Selection) -> Result<Option<Timestamp>> {
-    if selection.is_empty() {
-        return Ok(None);
-    }
-    let oldest = selection.ranges(&selection.between(None, None).then("ORDER BY scheduled_at LIMIT 1"));
-    Ok(conn.first(oldest.then("ORDER BY scheduled_at LIMIT 1"), read_place).await?.map(|place| place.scheduled_at))
-}
-
 /// How far below `cursor` one can go before some range has given `rows` runs. `None` if none has that many.
 pub async fn slice_floor(
     conn: &mut Conn,
@@ -178,4 +170,16 @@ fn clause(condition: &Condition) -> Sql {
             sql!("(SELECT 1 FROM snapshots WHERE run_id = runs.id AND step = '' LIMIT 1) = 1")
         }
     }
+}
+
+/// The place of the selection's run after its `count` oldest.
+pub async fn after_oldest(conn: &mut Conn, selection: &Selection, count: usize) -> Result<Option<Cursor>> {
+    if selection.is_empty() {
+        return Ok(None);
+    }
+    let oldest = sql!("ORDER BY scheduled_at, id").limit(count + 1);
+    let places = conn
+        .all(selection.ranges(&selection.between(None, None).then(oldest.clone())).then(oldest), read_place)
+        .await?;
+    Ok(places.get(count).copied())
 }

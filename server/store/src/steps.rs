@@ -75,3 +75,9 @@ pub async fn save(tx: &mut Tx, steps: &[(RunId, &Step)]) -> Result<()> {
     ))
     .await
 }
+
+/// The run that the step's latest attempts called.
+pub async fn last_called(conn: &mut Conn, run: RunId, step: &str) -> Result<Option<RunId>> {
+    let select = "SELECT called_run FROM steps WHERE run_id = ? AND name = ? AND called_run IS NOT NULL ORDER BY attempt DESC LIMIT 1";
+    conn.first(sql!(select, run, step), Row::get).await
+}

@@ -51,7 +51,9 @@ pub(super) fn view(here: &Link, detail: &RunDetail) -> AnyView {
 
 /// What a restart that reuses finished work would begin with, if it would reuse any.
 fn resumption(RunDetail { run, steps, shards, .. }: &RunDetail) -> Option<String> {
-    if run.is_split() {
+    if run.resumes && run.attempt == 0 {
+        return Some("Restart from the failed step".into());
+    } else if run.is_split() {
         return shards.iter().any(|shard| shard.state().has_failed()).then(|| "Restart the failed shards".into());
     }
     let failed = first_unfinished(run, steps)?;

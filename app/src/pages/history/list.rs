@@ -17,9 +17,12 @@ use crate::icon::Icon;
 use crate::links::{HISTORY, Link};
 
 const PAGE_RUNS: usize = 50;
+/// With many jobs, their next runs would otherwise fill the first pages.
+const COMING_RUNS: usize = 3;
 
 pub(super) struct List {
     page: RunPage,
+    leaves_out_coming: bool,
     inputs: HashMap<RunId, String>,
     /// For an empty list: how many runs there would be without each kind of filter.
     hidden: Option<Hidden>,
@@ -35,10 +38,18 @@ struct Hidden {
 impl List {
     pub async fn load(viewer: &Viewer, query: &HistoryQuery) -> Result<Self> {
         let (engine, filter) = (&viewer.engine, &query.filter);
-        let page = engine.runs(filter, query.cursor, PAGE_RUNS, query.effort).await?;
+        let is_mixed = query.tab.is_none() && query.preset.is_some() && filter.conditions.is_empty();
+        let start =
+            if is_mixed && query.cursor.is_none() { engine.past_coming(filter, COMING_RUNS).await? } else { None };
+        let page = engine.runs(filter, query.cursor.or(start), PAGE_RUNS, query.effort).await?;
         let shows_input = query.columns.iter().any(|column| column.key == "input");
         let with_input: Vec<RunId> = page.runs.iter().map(|named| named.run.id).filter(|_| shows_input).collect();
-        let mut list = Self { inputs: engine.input_previews(&with_input).await?, hidden: None, page };
+        let mut list = Self {
+            inputs: engine.input_previews(&with_input).await?,
+            hidden: None,
+            leaves_out_coming: start.is_some(),
+            page,
+        };
         if list.page.runs.is_empty() {
             let total = async |filter: RunFilter| engine.tally(&filter).await.map(|tally| tally.total());
             list.hidden = Some(Hidden {
@@ -56,7 +67,10 @@ impl List {
     }
 
     pub fn view(self, viewer: &Viewer, query: &HistoryQuery) -> impl IntoView + use<> {
-        let Self { page: RunPage { runs, next, is_partial }, inputs, hidden } = self;
+        let Self { page: RunPage { runs, next, is_partial }, inputs, hidden, leaves_out_coming } = self;
+        let later = leaves_out_coming.then(|| {
+            choice(query.list_link().with("status", "scheduled"), false, "later link", "Later runs are under Scheduled")
+        });
         let selected = runs.iter().position(|named| Some(named.run.id) == query.run);
         let (previous, following) =
             (selected.and_then(|index| index.checked_sub(1)), selected.map_or(0, |index| index + 1));
@@ -95,7 +109,7 @@ impl List {
         view! {
             <section id="runs" class=if query.filter.jobs.len() == 1 { "card runs of-one-job" } else { "card runs" } aria-label="Runs">
                 <header><h2>"Runs"</h2><span class="muted">"Newest first"</span></header>
-                <div class="scroller" data-top-on-change=place>{content}{pager}</div>
+                <div class="scroller" data-top-on-change=place>{later}{content}{pager}</div>
             </section>
         }
     }

@@ -2,7 +2,7 @@
 
 use leptos::prelude::*;
 use model::areas::RunDetail;
-use model::run::{Lane, RunKind};
+use model::run::{Lane, RunKind, Trigger};
 use model::text::{counted, grouped};
 use model::{RunId, State, Timestamp};
 
@@ -56,18 +56,18 @@ fn facts(viewer: &Viewer, RunDetail { run, .. }: &RunDetail) -> impl IntoView + 
     let counts = run.execution.counts;
     let rejected =
         counts.rejected.filter(|rejected| *rejected > 0).map(|rejected| format!(", {} rejected", grouped(rejected)));
+    let trigger = match (run.trigger, &run.actor) {
+        (Trigger::Parent, Some(job)) if run.retry == 0 => {
+            format!("{} {job}", if run.kind == RunKind::Main { "After" } else { "Called by" })
+        }
+        (_, Some(who)) if run.retry == 0 => format!("{} by {who}", trigger_label(run)),
+        _ => trigger_label(run),
+    };
     let facts = [
         ("Scheduled", Some(format!("{}, {}", viewer.date(run.scheduled_at), viewer.time(run.scheduled_at)))),
         ("Started", run.execution.started_at.map(exact)),
         ("Finished", run.execution.finished_at.map(exact)),
-        (
-            "Trigger",
-            Some(format!(
-                "{}{}",
-                trigger_label(run),
-                run.actor.as_ref().map(|actor| format!(" by {actor}")).unwrap_or_default()
-            )),
-        ),
+        ("Trigger", Some(trigger)),
         ("Wait time", run.wait_ms().map(milliseconds)),
         ("Exec time", run.execution.exec_ms().map(milliseconds)),
         ("Items", counts.items.map(|items| grouped(items) + &rejected.unwrap_or_default())),

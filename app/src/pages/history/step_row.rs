@@ -164,7 +164,7 @@ fn tool(link: Link, label: String, why_not: Option<&'static str>, content: impl 
     }
 }
 
-fn remarks(step: &Step, look: Look, planned: Option<&StepDefinition>) -> String {
+fn remarks(step: &Step, look: Look, planned: Option<&StepDefinition>) -> impl IntoView + use<> {
     let (state, counts) = (step.execution.state, step.execution.counts);
     let attempts = planned.map(|planned| planned.retries.count + 1).filter(|most| step.attempt <= *most);
     let remarks = [
@@ -184,7 +184,7 @@ fn remarks(step: &Step, look: Look, planned: Option<&StepDefinition>) -> String 
         step.cpu_ms.map(|cpu| format!("CPU {}", duration(cpu))),
         step.peak_bytes.map(|peak| format!("peak {}", byte_size(peak))),
     ];
-    remarks.into_iter().flatten().collect::<Vec<_>>().join(" · ")
+    remarks.into_iter().flatten().map(|remark| view! { <span>{remark}</span> }).collect_view()
 }
 
 fn configuration(step: &StepDefinition) -> impl IntoView + use<> {

@@ -5,7 +5,7 @@ use model::history::SavedView;
 
 use super::columns::{COLUMNS, Column};
 use super::query::HistoryQuery;
-use crate::components::controls::{apply_button, back_field, checkbox, choice, menu};
+use crate::components::controls::{apply_button, back_field, checkbox, choice, icon_menu, menu};
 use crate::components::filters::open_button;
 use crate::icon::Icon;
 use crate::links::{EXPORT, HISTORY, Link};
@@ -15,13 +15,12 @@ pub(super) fn view(query: &HistoryQuery, views: Vec<SavedView>) -> AnyView {
         let link = Link::parse(EXPORT, &query.view_link().query()).with("format", format);
         view! { <a class="menu-item" href=link.to_string() download>{label}</a> }
     };
-    let export_label = view! { {Icon::Download.view()}<span class="for-readers">"Export"</span> };
     view! {
         <div class="tools">
             {open_button(&query.link)}
             {query.run.is_none().then(|| columns(query))}
             {menu("views-menu", (Icon::Bookmark.view(), "Views"), saved(query, views))}
-            {menu("export-menu", export_label, [("csv", "Export as CSV"), ("json", "Export as JSON")].map(export))}
+            {icon_menu("export-menu", Icon::Download, "Export", [("csv", "Export as CSV"), ("json", "Export as JSON")].map(export))}
         </div>
     }
     .into_any()
@@ -40,7 +39,7 @@ fn columns(query: &HistoryQuery) -> AnyView {
             {query.link.clone().without(&["column"]).hidden_fields()}
         </form>
     };
-    menu("columns-menu", (Icon::Columns.view(), "Columns"), form)
+    icon_menu("columns-menu", Icon::Columns, "Columns", form)
 }
 
 fn saved(query: &HistoryQuery, views: Vec<SavedView>) -> impl IntoView + use<> {

@@ -139,12 +139,12 @@ async fn take_over_lane(ledger: &mut Ledger, job: &Job, original: &Run) -> Resul
         None => runs::restarts_of(tx, original.id).await?.into_iter().rfind(|run| run.kind != RunKind::Debug),
     };
     let carries_on = match successor {
-        Some(retry) if retry.retry > 0 && retry.state() == State::Scheduled => {
+        Some(retry) if retry.retry > 0 && retry.attempt == 0 && retry.state().is_waiting() => {
             ledger.remove(retry);
             true
         }
-        Some(open) if is_live && not_done.is_some() && !open.state().has_ended() => {
-            return Err(refusal(Action::Restart, original.id, &format!("Run {} is at its window already.", open.id)));
+        Some(open) if (open.retry > 0 || (is_live && not_done.is_some())) && !open.state().has_ended() => {
+            return Err(refusal(Action::Restart, original.id, &format!("Run {} is trying it again already.", open.id)));
         }
         successor => successor.is_none() && original.state().has_failed(),
     };

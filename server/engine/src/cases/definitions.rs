@@ -4,15 +4,15 @@ use std::collections::{HashMap, HashSet};
 
 use async_trait::async_trait;
 use model::job::Source;
-use model::{JobId, Result, State, Timestamp};
+use model::{JobId, Result, Timestamp};
 use store::definitions::{self, Change, Defined};
-use store::{jobs, planned, removal};
+use store::{jobs, removal};
 
 use crate::Engine;
 use crate::access::new_secret;
 use crate::calendar::starts_in_words;
 use crate::job_file::JobFile;
-use crate::planning::{self, windows};
+use crate::planning::{self, holds, windows};
 use crate::writer::{Ledger, Write};
 
 impl Engine {
@@ -64,6 +64,12 @@ impl Write for Apply {
             }
             if same_timing.is_none() && (old.is_some() || definition.timing.windows.is_some()) {
                 retime(ledger, change.job).await?;
+            }
+            if old.is_some_and(is_retired)
+                && let Some(mut job) = jobs::get(ledger.tx(), change.job).await?
+            {
+                // Unparks what fell due while the file was gone.
+                holds::end(ledger, &mut job, |_| false).await?;
             }
             changed.push(change.job);
         }
@@ -117,8 +123,5 @@ async fn retire(ledger: &mut Ledger, old: &Defined) -> Result<()> {
     let change =
         Change { job: job.id, origin, retired: true, version, timed_since, starts: None, file_text, definition };
     definitions::define(ledger.tx(), &change, now).await?;
-    planning::unplan(ledger, job.id, Timestamp::MIN).await?;
-    let coming = planned::waiting(ledger.tx(), job.id, State::Scheduled).await?;
-    coming.into_iter().filter(|run| run.retry > 0).for_each(|retry| ledger.remove(retry));
-    Ok(())
+    planning::unplan(ledger, job.id, Timestamp::MIN).await
 }

@@ -69,6 +69,14 @@ impl History for Session {
         Ok(RunPage { runs, next: last.or(stopped_at), is_partial: !is_full && stopped_at.is_some() })
     }
 
+    async fn past_coming(&self, filter: &RunFilter, count: usize) -> Result<Option<Cursor>> {
+        let conn = &mut self.read().await?;
+        let mut coming = select(conn, filter).await?;
+        coming.from = coming.from.max(self.now() + 1);
+        coming.states.retain(|state| *state == State::Scheduled);
+        history::after_oldest(conn, &coming, count).await
+    }
+
     async fn survey(&self, filter: &RunFilter, effort: Effort) -> Result<Survey> {
         let (mut tally, buckets) = (Tally::default(), self.histogram(filter).await?.buckets);
         let mut tallies = vec![Tally::default(); buckets.count];
@@ -111,8 +119,9 @@ impl History for Session {
         let mut selection = select(&mut conn, filter).await?;
         let end = filter.to.unwrap_or(self.now() + 1).max(selection.from);
         if filter.from.is_none() {
-            selection.from = history::first_scheduled(&mut conn, &selection)
+            selection.from = history::after_oldest(&mut conn, &selection, 0)
                 .await?
+                .map(|first| first.scheduled_at)
                 .filter(|first| *first < end)
                 .unwrap_or(end - DAY);
         }

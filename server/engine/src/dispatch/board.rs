@@ -3,7 +3,7 @@
 //! A run that waits for a job it called lends its slot to that job's run. Otherwise callers that filled a queue
 //! would wait for ever. A run that was split holds no slot, and its shards do not count against `max_running`.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use model::queue::Queue;
 use model::run::{Run, RunKind};
@@ -16,6 +16,8 @@ pub(crate) struct Board {
     seats: HashMap<RunId, Seat>,
     by_job: HashMap<JobId, Vec<RunId>>,
     by_queue: HashMap<String, Vec<RunId>>,
+    /// The runs that wait for a job that they called.
+    callers: HashSet<RunId>,
 }
 
 struct Seat {
@@ -27,7 +29,13 @@ struct Seat {
 
 impl Board {
     pub(super) fn new(configured: Vec<Queue>) -> Self {
-        Self { configured, seats: HashMap::new(), by_job: HashMap::new(), by_queue: HashMap::new() }
+        Self {
+            configured,
+            seats: HashMap::new(),
+            by_job: HashMap::new(),
+            by_queue: HashMap::new(),
+            callers: HashSet::new(),
+        }
     }
 
     pub async fn read(conn: &mut Conn) -> Result<Self> {
@@ -36,7 +44,12 @@ impl Board {
         Ok(board)
     }
 
+    pub(super) fn note_caller_of(&mut self, run: &Run) {
+        self.callers.extend(part_of(run).filter(|_| run.kind != RunKind::Shard));
+    }
+
     pub(super) fn seat(&mut self, run: &Run, job: &Dispatched) {
+        self.note_caller_of(run);
         if run.kind != RunKind::Shard {
             self.by_job.entry(job.id).or_default().push(run.id);
         }
@@ -49,7 +62,14 @@ impl Board {
         self.seats.insert(run.id, Seat { part_of: part_of(run), queue, lent: false });
     }
 
-    pub(super) fn lender(&self, run: &Run, queue: &str) -> Option<RunId> {
+    /// Its caller's slot or, in a queue where every run only waits for a call, one of theirs.
+    pub(super) fn may_borrow(&self, run: &Run, queue: &str) -> bool {
+        let is_stalled =
+            || self.seats.iter().all(|(id, seat)| seat.queue.as_deref() != Some(queue) || self.callers.contains(id));
+        self.lender(run, queue).is_some() || (part_of(run).is_some() && is_stalled())
+    }
+
+    fn lender(&self, run: &Run, queue: &str) -> Option<RunId> {
         let mut above = std::iter::successors(part_of(run), |id| self.seats.get(id)?.part_of);
         above.find(|id| self.seats.get(id).is_some_and(|seat| seat.queue.as_deref() == Some(queue) && !seat.lent))
     }
@@ -89,7 +109,7 @@ impl Board {
     }
 
     pub(super) fn admits(&self, run: &Run, job: &Dispatched) -> bool {
-        let borrows = || self.queue(&job.queue).paused_by.is_none() && self.lender(run, &job.queue).is_some();
+        let borrows = || self.queue(&job.queue).paused_by.is_none() && self.may_borrow(run, &job.queue);
         (run.kind == RunKind::Shard || self.room_in_job(job) > 0) && (self.room_in_queue(&job.queue) > 0 || borrows())
     }
 }

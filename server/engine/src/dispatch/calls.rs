@@ -1,5 +1,7 @@
 //! A step that runs another job and waits for it.
 
+use std::collections::BTreeMap;
+use std::collections::btree_map::Entry;
 use std::time::Duration;
 
 use async_trait::async_trait;
@@ -50,7 +52,10 @@ impl Write for Call {
             return Err(Error::Conflict(format!("\"{}\" needs a window, and this run has none to give it.", job.name)));
         }
         let input = checked_input(self.input.as_ref())?;
+        let failed_before = failed_before(ledger.tx(), self, &caller).await?.filter(|earlier| earlier.job_id == job.id);
         let run = Run {
+            restart_of: failed_before.as_ref().map(|earlier| earlier.id),
+            resumes: failed_before.is_some(),
             kind: if caller.kind == RunKind::Debug { RunKind::Debug } else { RunKind::Child },
             actor: jobs::get(ledger.tx(), caller.job_id).await?.map(|job| job.name),
             parent_id: Some(caller.id),
@@ -62,10 +67,26 @@ impl Write for Call {
     }
 }
 
+/// The run that this step called last time, if it failed with the same input. The new one goes on from its failed step.
+async fn failed_before(conn: &mut Conn, call: &Call, caller: &Run) -> Result<Option<Run>> {
+    let resumed = caller.restart_of.filter(|_| caller.resumes);
+    let mut called = None;
+    for run in [(call.step_attempt > 1).then_some(caller.id), resumed].into_iter().flatten() {
+        called = called.or(steps::last_called(conn, run, &call.step).await?);
+    }
+    let Some(id) = called else { return Ok(None) };
+    let input = snapshots::get(conn, id, None).await?.map(|input| input.unpack()).transpose()?;
+    let is_same = input.as_ref().map(|input| input.get()) == call.input.as_ref().map(|input| input.get());
+    Ok(runs::get(conn, id).await?.filter(|run| is_same && run.state().has_failed()))
+}
+
 pub(super) async fn await_ending(engine: &Engine, id: RunId, give_up: bool) -> Result<Option<Called>> {
     let mut endings = engine.0.signals.parts_ended.subscribe();
     if give_up {
-        engine.local_session("its caller").act(Action::Cancel, id, Trigger::Parent).await?;
+        let conn = &mut engine.0.db.read().await?;
+        let caller = runs::get(conn, id).await?.and_then(|run| run.parent_id).unwrap_or_default();
+        let who = runs::get(conn, caller).await?.and_then(|caller| caller.cancelled_by);
+        engine.local_session(who.as_deref().unwrap_or("its caller")).act(Action::Cancel, id, Trigger::Parent).await?;
     }
     {
         let conn = &mut engine.0.db.read().await?;
@@ -78,7 +99,27 @@ pub(super) async fn await_ending(engine: &Engine, id: RunId, give_up: bool) -> R
     Ok(None)
 }
 
+/// For a split run, a list of its shards' outputs. Some of those may have finished in a run that this one resumed.
 async fn output_of(conn: &mut Conn, run: &Run) -> Result<Result<Option<Json>>> {
+    let Some(total) = run.total_shards else { return last_output(conn, run).await };
+    let (mut outputs, mut whole) = (BTreeMap::new(), Some(run.clone()));
+    while let Some(run) = whole.take().filter(|_| outputs.len() < total as usize) {
+        for shard in runs::shards_of(conn, run.id).await? {
+            if let Entry::Vacant(place) = outputs.entry(shard.shard) {
+                place.insert(last_output(conn, &shard).await?);
+            }
+        }
+        if let Some(resumed) = run.restart_of.filter(|_| run.resumes) {
+            whole = runs::get(conn, resumed).await?;
+        }
+    }
+    Ok(outputs.into_values().collect::<Result<Vec<_>>>().map(|outputs| {
+        let list = serde_json::value::to_raw_value(&outputs).expect("the parts are JSON");
+        outputs.iter().any(Option::is_some).then(|| list.into())
+    }))
+}
+
+async fn last_output(conn: &mut Conn, run: &Run) -> Result<Result<Option<Json>>> {
     let planned = definitions::version(conn, run.job_id, run.job_version.unwrap_or(0)).await?.map(|job| job.steps);
     let steps = model::step::latest_attempts(steps::of_run(conn, run.id).await?);
     let mut last_first = planned.iter().flatten().rev().filter(|planned| !planned.always);
@@ -88,7 +129,10 @@ async fn output_of(conn: &mut Conn, run: &Run) -> Result<Result<Option<Json>>> {
         return Ok(Ok(None));
     };
     Ok(match step.why_not_whole() {
-        Some(why) => Err(Error::Conflict(format!("The output of run {} {why}, so none is passed on.", run.id))),
+        Some(why) => Err(Error::Conflict(format!(
+            "Run {} finished, but its last output {why}, so it cannot be handed back.",
+            run.id
+        ))),
         None => Ok(snapshots::output(conn, run.id, step).await?.map(|output| output.unpack()).transpose()?),
     })
 }

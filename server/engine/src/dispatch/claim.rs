@@ -38,7 +38,8 @@ impl Claim<'_> {
         }
         if self.free_slots() > 0 && self.board.queue_names().any(|queue| self.board.room_in_queue(queue) == 0) {
             let mut parts = dispatch::queued_parts(ledger.flushed().await?, &self.board.all_runs()).await?;
-            parts.retain(|(run, job)| self.board.lender(run, &job.queue).is_some());
+            parts.iter().for_each(|(run, _)| self.board.note_caller_of(run));
+            parts.retain(|(run, job)| self.board.may_borrow(run, &job.queue));
             parts.sort_by_key(|(run, _)| run.id);
             self.start(ledger, parts).await?;
         }

@@ -22,6 +22,7 @@ pub(crate) async fn why_waiting(conn: &mut Conn, run: &Run, job: &Job, now: Time
             Wait::WritingPaused
         }
         (State::Parked, _) if run.has_held_writes() => Wait::EarlierWrites,
+        (State::Parked, Some(own)) if run.parked_with_job && own.retired => Wait::FileRemoved,
         (State::Parked, _) if run.parked_with_job => Wait::JobParked { by },
         (State::Parked, _) => Wait::Parked { by },
         (State::Queued, Some(own)) => {

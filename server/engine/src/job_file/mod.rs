@@ -117,7 +117,17 @@ impl JobFile {
                 Some(Fields::new(table.into_inner(), 0, &problems).read_all(|fields| job::read(fields, directory)))
             }
             Err(error) => {
-                problems.add(error.span().map_or(0, |span| span.start), error.message());
+                let offset = error.span().map_or(0, |span| span.start);
+                let line = text
+                    .lines()
+                    .nth(text.bytes().take(offset).filter(|byte| *byte == b'\n').count())
+                    .unwrap_or_default();
+                let is_pasted = line.contains(['\u{a0}', '“', '”', '‘', '’']);
+                problems.add(
+                    offset,
+                    error.message().to_owned()
+                        + if is_pasted { "; the line has a non-breaking space or curly quotes" } else { "" },
+                );
                 None
             }
         };

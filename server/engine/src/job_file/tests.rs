@@ -113,6 +113,9 @@ fn settings_that_cannot_work_are_refused() {
         ("[[step]]\nrun = 'x'\nif = 'steps.later.ok'\n[[step]]\nname = 'later'\nrun = 'x'", "no step named"),
         ("[[step]]\nrun = 'x'\noutput_schema = { type = 'list' }", "not a valid JSON Schema"),
         ("[[step]]\nrun = 'x'\nparallel = 'any'", "steps within it"),
+        ("every = '1M'\n[[step]]\nrun = 'x'", "minutes or months"),
+        ("[[step]]\nrun = “x”", "curly quotes"),
+        ("[[step]]\nsql = 'begin; select 1; commit'\ndatabase = 'sqlite:a'", "one transaction already"),
         (&(nested + "run = 'x'"), "at most 8 deep"),
     ] {
         let problems = parse(text).unwrap_err();

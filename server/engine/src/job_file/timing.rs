@@ -44,6 +44,7 @@ fn interval(fields: &mut Fields, key: &'static str) -> Option<i64> {
             _ if ["month", "year"].iter().any(|unit| text.to_lowercase().contains(unit)) => {
                 Err("months and years differ in length; use a schedule such as @monthly".into())
             }
+            _ if text.trim_end().ends_with('M') => Err("M could be minutes or months; write m for minutes".into()),
             0 => Ok(length),
             _ => Err("expected whole seconds".into()),
         }

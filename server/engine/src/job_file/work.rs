@@ -58,6 +58,7 @@ fn shell(fields: &mut Fields, names: &Names) -> Shell {
         run: fields
             .parsed("run", |script| code(script, "Set env = { NAME = \"{{ ... }}\" } and use \"$NAME\""))
             .unwrap_or_default(),
+        lines: fields.flag("lines").unwrap_or(false),
         env: fields.table("env", |env| env.each(variable)).unwrap_or_default().into_iter().collect(),
     }
 }
@@ -116,14 +117,10 @@ fn sql(fields: &mut Fields, names: &Names) -> Sql {
     });
     let params_have_fault = had_params && params.is_none();
     let params = params.unwrap_or_default();
+    let transaction = fields.flag("transaction").unwrap_or(true);
     let text = fields.parsed("sql", |text| {
         let text = code(text, "Set params = { name = \"{{ ... }}\" } and use :name")?;
-        if params_have_fault { Ok(text) } else { runner::check_sql(&text, &params).map(|()| text) }
+        if params_have_fault { Ok(text) } else { runner::check_sql(&text, &params, transaction).map(|()| text) }
     });
-    Sql {
-        database: database.unwrap_or_default(),
-        text: text.unwrap_or_default(),
-        params,
-        transaction: fields.flag("transaction").unwrap_or(true),
-    }
+    Sql { database: database.unwrap_or_default(), text: text.unwrap_or_default(), params, transaction }
 }

@@ -45,9 +45,12 @@ pub(crate) async fn follow_up(ledger: &mut Ledger) -> Result<()> {
     }
 }
 
-/// Shards and called runs do not outlive the run that they are a part of.
+/// Shards and called runs do not outlive the run that they are a part of. While a caller lives, its agent cancels its
+/// calls, since only that knows which are for clean-up.
 async fn cancel_parts(ledger: &mut Ledger, runs: &[&Run]) -> Result<()> {
-    let over = runs.iter().filter(|run| run.attempt > 0 && (run.state().has_failed() || run.cancelled_by.is_some()));
+    let over = runs
+        .iter()
+        .filter(|run| run.attempt > 0 && (run.state().has_failed() || (run.cancelled_by.is_some() && run.is_split())));
     let who: HashMap<RunId, &str> = over.map(|run| (run.id, run.cancelled_by.as_deref().unwrap_or(SYSTEM))).collect();
     let now = ledger.now;
     for part in runs::open_parts_of(ledger.tx(), &Vec::from_iter(who.keys().copied())).await? {
@@ -68,9 +71,7 @@ async fn go_on_after(ledger: &mut Ledger, run: &Run) -> Result<()> {
     let Some(defined) = definitions::current(ledger.tx(), run.job_id).await? else { return Ok(()) };
     match run.lane {
         Some(Lane::Backfill { until }) => windows::continue_backfill(ledger, &defined, run, until).await,
-        _ if run.retry < defined.definition.retries.count && defined.job.why_not_runnable().is_none() => {
-            retry(ledger, &defined, run).await
-        }
+        _ if run.retry < defined.definition.retries.count => retry(ledger, &defined, run).await,
         _ => Ok(()),
     }
 }
@@ -88,6 +89,9 @@ async fn start_followers(ledger: &mut Ledger, turned: &[Run]) -> Result<()> {
         for leader in
             finished().filter(|run| run.job_id == follower.leader && run.execution.finished_at >= Some(follower.since))
         {
+            if descends_from(ledger, leader, job.id).await? {
+                continue;
+            }
             let input = serde_json::json!({ "job": follower.leader_name, "run": leader.id, "items": leader.execution.counts.items });
             let input = serde_json::value::to_raw_value(&input).expect("it is plain data").into();
             let run = Run {
@@ -100,4 +104,18 @@ async fn start_followers(ledger: &mut Ledger, turned: &[Run]) -> Result<()> {
         }
     }
     Ok(())
+}
+
+/// A job does not follow a run that it brought about itself, by calls or through other followers: that would never end.
+async fn descends_from(ledger: &mut Ledger, run: &Run, job: JobId) -> Result<bool> {
+    const MOST_GENERATIONS: usize = 100;
+    let mut above = Some(run.clone());
+    for _ in 0..MOST_GENERATIONS {
+        above = match above {
+            Some(run) if run.job_id == job => return Ok(true),
+            Some(Run { parent_id: Some(parent), .. }) => ledger.run(parent).await?,
+            _ => break,
+        };
+    }
+    Ok(false)
 }

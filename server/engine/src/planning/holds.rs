@@ -7,7 +7,7 @@ use model::run::Run;
 use model::{JobId, Result, State};
 use store::{jobs, planned};
 
-use super::{SYSTEM, park_with, plan, unplan};
+use super::{SYSTEM, park_with, parked_by, plan, unplan};
 use crate::writer::Ledger;
 
 pub(crate) async fn begin(ledger: &mut Ledger, job: &mut Job, hold: Hold) -> Result<()> {
@@ -31,7 +31,7 @@ pub(crate) async fn end(ledger: &mut Ledger, job: &mut Job, ends: impl Fn(&Hold)
     job.holds.retain(|hold| !ends(hold));
     jobs::set_holds(ledger.flushed().await?, job.id, &job.holds).await?;
     ledger.jobs_changed();
-    if job.hold(HoldKind::Park).or(job.hold(HoldKind::Pause)).is_none() {
+    if parked_by(job).is_none() {
         let (parked, now) = (planned::waiting(ledger.tx(), job.id, State::Parked).await?, ledger.now);
         for run in parked.into_iter().filter(|run| run.parked_with_job) {
             ledger.change(run, |run| _ = Action::Unpark.apply(run, SYSTEM, now));

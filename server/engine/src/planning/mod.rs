@@ -12,7 +12,7 @@ pub(crate) use follow_up::follow_up;
 use model::action::Action;
 use model::hold::HoldKind;
 use model::job::Job;
-use model::run::{Lane, Run, RunKind, Trigger};
+use model::run::{Lane, Run, RunKind, Trigger, Writes};
 use model::{JobId, Result, State, Timestamp};
 use store::definitions::{self, Defined};
 use store::{planned, snapshots};
@@ -48,13 +48,18 @@ pub(crate) async fn unplan(ledger: &mut Ledger, job: JobId, after: Timestamp) ->
     Ok(())
 }
 
-/// Parks a run that falls due while its job is parked or paused.
+/// Who keeps the job's runs from starting as they fall due: it is parked or paused, or its file is gone.
+fn parked_by(job: &Job) -> Option<&str> {
+    let hold = job.hold(HoldKind::Park).or(job.hold(HoldKind::Pause));
+    hold.map(|hold| hold.by.as_str()).or(job.why_not_own().map(|_| SYSTEM))
+}
+
 pub(crate) fn park_with(job: &Job, run: &mut Run, now: Timestamp) {
-    if let Some(hold) = job.hold(HoldKind::Park).or(job.hold(HoldKind::Pause))
+    if let Some(who) = parked_by(job)
         && run.state() == State::Queued
         && ![RunKind::Debug, RunKind::Shard].contains(&run.kind)
     {
-        Action::Park.apply(run, &hold.by, now);
+        Action::Park.apply(run, who, now);
         run.parked_with_job = true;
     }
 }
@@ -82,6 +87,8 @@ async fn retry(ledger: &mut Ledger, Defined { job, definition, .. }: &Defined, f
         retry: failed.retry + 1,
         window: failed.window,
         lane: failed.lane,
+        // The writes that were held after this one go on waiting for it.
+        writes: failed.writes.filter(|writes| *writes == Writes::Released),
         ..new_run(ledger, job.id, failed.trigger, at).await?
     };
     let input = snapshots::get(ledger.tx(), failed.id, None).await?;

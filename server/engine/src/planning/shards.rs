@@ -14,10 +14,17 @@ pub(crate) async fn split(ledger: &mut Ledger, run: &Run, taken: &Run, paralleli
     if run.kind == RunKind::Shard || run.debug_step.is_some() {
         return Ok(false);
     }
-    let resumed = match run.restart_of.filter(|_| run.resumes) {
-        Some(id) => ledger.run(id).await?.filter(|resumed| resumed.attempt > 0),
-        None => None,
-    };
+    // A retry that was cancelled before it began hands on what it was given.
+    let (mut resumed, mut link) = (None, run.restart_of.filter(|_| run.resumes));
+    while let Some(id) = link.take()
+        && let Some(earlier) = ledger.run(id).await?
+    {
+        if earlier.attempt > 0 {
+            resumed = Some(earlier)
+        } else {
+            link = earlier.restart_of.filter(|_| earlier.resumes)
+        }
+    }
     // What was begun with one number of shards is finished with that number.
     let begun = Some(run).filter(|run| run.attempt > 0).or(resumed.as_ref());
     let total = begun.map_or(parallelism, |begun| begun.total_shards.unwrap_or(1));

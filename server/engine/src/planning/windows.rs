@@ -83,7 +83,7 @@ pub(super) async fn continue_backfill(
     ended: &Run,
     until: Timestamp,
 ) -> Result<()> {
-    if ended.cancelled_by.is_some() || defined.job.why_not_own().is_some() {
+    if ended.cancelled_by.is_some() {
         return Ok(());
     }
     if ended.state().has_failed() {

@@ -17,6 +17,8 @@ on_both_databases!(
     a_pause_can_end_by_itself,
     a_parked_job_parks_its_runs_and_unparks_only_those,
     held_writes_of_a_job_without_windows_keep_their_order,
+    a_retry_outlasts_a_pause_and_keeps_its_place_among_held_writes,
+    a_backfill_outlasts_a_missing_file,
     a_deleted_job_leaves_nothing_and_returns_only_with_a_changed_file,
 );
 
@@ -107,4 +109,32 @@ async fn a_deleted_job_leaves_nothing_and_returns_only_with_a_changed_file(app: 
     }
     app.define(&[("job", &format!("{file}\n# back"))]).await;
     assert_eq!(app.runs().await.len(), 1);
+}
+
+async fn a_retry_outlasts_a_pause_and_keeps_its_place_among_held_writes(app: TestApp) {
+    app.define(&[("job", &format!("retries = 1{STEP}{WRITE}"))]).await;
+    app.hold("job", HoldKind::PauseWriting).await;
+    let (first, second, mut agent) = (app.trigger("job").await, app.trigger("job").await, app.agent("a"));
+    agent.work().await;
+    app.release("job", HoldKind::PauseWriting).await;
+    agent.claim().await;
+    app.hold("job", HoldKind::Pause).await;
+    agent.end(first, Outcome::Error).await;
+    app.tick(at("09:40")).await;
+    assert_eq!(agent.work().await, []);
+    app.release("job", HoldKind::Pause).await;
+    assert_eq!(
+        agent.work().await.iter().map(|run| run.restart_of.unwrap_or(run.id)).collect::<Vec<_>>(),
+        [first, second]
+    );
+}
+
+async fn a_backfill_outlasts_a_missing_file(app: TestApp) {
+    let (file, mut agent) = (format!("run_interval = '1h'{STEP}"), app.agent("a"));
+    app.define(&[("job", &file)]).await;
+    app.admin.backfill("job", model::run::Window { start: at("05:00"), end: at("08:00") }, Trigger::Api).await.unwrap();
+    app.define(&[]).await;
+    assert_eq!((agent.work().await.len(), app.wait_of(app.runs().await[1].id).await), (1, Some(Wait::FileRemoved)));
+    app.define(&[("job", &file)]).await;
+    assert_eq!(agent.work().await.len(), 2);
 }

@@ -16,6 +16,8 @@ on_both_databases!(
     a_waiting_run_says_what_is_in_its_way,
     a_queues_limit_holds_among_racing_agents_and_cancels,
     a_caller_lends_its_slot_and_cannot_call_itself,
+    callers_in_two_queues_do_not_block_each_other,
+    a_job_does_not_follow_a_run_that_it_called,
     one_key_makes_one_run,
     a_job_follows_another_that_finishes,
     a_failed_run_is_retried_as_often_as_its_job_says,
@@ -102,13 +104,12 @@ async fn a_caller_lends_its_slot_and_cannot_call_itself(app: TestApp) {
     );
 
     app.act(Action::Cancel, caller).await;
+    agent.end(caller, Outcome::Cancelled).await;
     assert_eq!(
         (agent.check_in().await.stop.len(), app.run(second).await.state()),
-        (2, State::Ended(Outcome::Cancelled))
+        (1, State::Ended(Outcome::Cancelled))
     );
-    for run in [first, caller] {
-        agent.end(run, Outcome::Cancelled).await;
-    }
+    agent.end(first, Outcome::Cancelled).await;
     assert_eq!(agent.claim().await, [other]);
 }
 
@@ -156,4 +157,28 @@ async fn a_failed_run_is_retried_as_often_as_its_job_says(app: TestApp) {
         app.tick(at(time)).await;
     }
     assert_eq!((agent.claim().await, app.job("job").await.status()), (vec![], model::job::JobStatus::Failed));
+}
+
+async fn call(app: &TestApp, caller: model::agent::Attempt, job: &str) -> model::RunId {
+    app.engine.call(Call { caller, step: "call".into(), step_attempt: 1, job: job.into(), input: None }).await.unwrap()
+}
+
+async fn callers_in_two_queues_do_not_block_each_other(app: TestApp) {
+    let [left, right] = ["left", "right"].map(|queue| format!("queue = '{queue}'{STEP}"));
+    app.define(&[("a", &left), ("b", &right), ("called-by-b", &left), ("called-by-a", &right)]).await;
+    let mut agent = app.agent("a");
+    for (job, queue) in [("a", "left"), ("b", "right")] {
+        app.admin.configure_queue(queue, Some(1), None).await.unwrap();
+        app.trigger(job).await;
+    }
+    agent.claim().await;
+    let called = [call(&app, agent.held[0], "called-by-a").await, call(&app, agent.held[1], "called-by-b").await];
+    assert_eq!(agent.claim().await, called);
+}
+
+async fn a_job_does_not_follow_a_run_that_it_called(app: TestApp) {
+    app.define(&[("a", &format!("after = 'b'{STEP}")), ("b", STEP)]).await;
+    let (_, mut agent) = (app.trigger("a").await, app.agent("a"));
+    call(&app, agent.claim_one().await.attempt(), "b").await;
+    assert_eq!((agent.work().await.len(), app.every_run().await.len()), (1, 2));
 }

@@ -181,7 +181,8 @@ async fn a_window_is_split_into_shards_and_only_failed_ones_run_again(app: TestA
     }
     assert_eq!(app.runs().await[0].state(), State::Ended(Outcome::Timeout));
 
-    app.tick(at("09:31")).await;
+    app.act(Action::Cancel, app.runs().await[1].id).await;
+    app.release("job", HoldKind::Pause).await;
     let rest = [agent.work().await, agent.work().await].concat();
     let rest: Vec<_> =
         rest.iter().map(|run| (run.window.unwrap().start, run.shard.unwrap(), run.total_shards.unwrap())).collect();

@@ -86,7 +86,7 @@ impl Ended {
     }
 
     /// `fail_step` stops a branch or a loop's item, and nothing outside it.
-    pub(super) fn as_branch(self) -> Self {
+    pub(super) fn close_branch(self) -> Self {
         Self { next: if self.next == Next::StopBranch { Next::Go } else { self.next }, ..self }
     }
 

@@ -10,7 +10,7 @@ use model::Outcome;
 use model::plan::{Group, Loop, MAX_LOOP_ITEMS, PATH_MARKS, StepDefinition, WaitFor, item_path};
 use model::snapshot::{Json, MAX_OUTPUT_BYTES, ValueKind, members, object_text, plain_text};
 use model::step::Step;
-use model::text::{counted, grouped, shorten};
+use model::text::{grouped, shorten};
 use serde_json::value::RawValue;
 
 use super::attempts::Node;
@@ -66,7 +66,7 @@ async fn side_by_side(frame: &Frame<'_>, steps: &[StepDefinition], wait_for: Wai
     results.iter().for_each(|(_, ended)| all.add_beside(ended));
     results.sort_by_key(|(position, _)| *position);
     (
-        all.as_branch(),
+        all.close_branch(),
         results
             .into_iter()
             .filter_map(|(position, ended)| Some((steps[position].name.clone(), ended.output?)))
@@ -77,10 +77,17 @@ async fn side_by_side(frame: &Frame<'_>, steps: &[StepDefinition], wait_for: Wai
 /// The items of a loop, each with the label that it has in paths: itself if all are short and differ, or else its index.
 pub(super) fn items(scope: &Scope, each: &Loop, mask: &Mask) -> Result<Vec<(String, Item)>, Failure> {
     let list = scope.json(&each.list)?;
-    if ValueKind::of(&list) != ValueKind::Array {
-        return Err(Failure::input(format!("for_each needs a list, and got {}.", shorten(&mask.text(list.get()), 60))));
-    }
-    let values = members(&list);
+    let values = match ValueKind::of(&list) {
+        ValueKind::Array => members(&list),
+        // JSON Lines with one line reads as that line.
+        ValueKind::Object if !members(&list).is_empty() => vec![(None, &*list)],
+        _ => {
+            return Err(Failure::input(format!(
+                "for_each needs a list, and got {}.",
+                shorten(&mask.text(list.get()), 60)
+            )));
+        }
+    };
     if values.len() > MAX_LOOP_ITEMS {
         let [got, most] = [values.len(), MAX_LOOP_ITEMS].map(|count| grouped(count as i64));
         return Err(Failure::input(format!(
@@ -110,7 +117,7 @@ pub(super) fn for_each<'a>(
 ) -> BoxFuture<'a, Result<Ended, Failure>> {
     async move {
         let items = items(&frame.scope(), each, frame.run.mask())?;
-        step.note = Some(format!("for each of {}", counted(items.len() as i64, "item")));
+        step.note = Some(format!("for each of {}", grouped(items.len() as i64)));
         frame.run.journal.note_step(step);
         let (path, is_over) = (&step.name, &AtomicBool::new(false));
         let run_item = async |(label, item): (String, Item)| {
@@ -140,7 +147,7 @@ pub(super) fn for_each<'a>(
         let has_output = outputs.is_empty() || outputs.iter().any(Option::is_some);
         let output =
             joined(has_output.then_some(size).into_iter(), || format!("[{}]", texts.collect::<Vec<_>>().join(",")))?;
-        Ok(Ended { output, ..all.as_branch() })
+        Ok(Ended { output, ..all.close_branch() })
     }
     .boxed()
 }

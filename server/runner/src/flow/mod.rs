@@ -14,6 +14,7 @@ pub use debug::{check_debug_input, recorded_input};
 pub(crate) use ended::Ended;
 use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
+use model::Outcome;
 use model::plan::{StepDefinition, child_path};
 use model::snapshot::Json;
 use model::step::Step;
@@ -72,6 +73,13 @@ pub(crate) async fn sequence(mut frame: Frame<'_>, steps: &[StepDefinition]) -> 
         let mut ended = step(&frame, definition, position).await;
         if definition.always {
             ended = ended.without_data();
+            // A clean-up step does not stop for a cancel, which must not be lost on that account.
+            frame
+                .stop
+                .reason()
+                .filter(|why| why.outcome == Outcome::Cancelled)
+                .into_iter()
+                .for_each(|why| ended.fail(why));
         } else {
             frame.may_reuse &= !ended.executed;
         }
@@ -81,7 +89,7 @@ pub(crate) async fn sequence(mut frame: Frame<'_>, steps: &[StepDefinition]) -> 
             outputs.push((definition.name.clone(), output));
         }
     }
-    (all.as_branch(), outputs)
+    (all.close_branch(), outputs)
 }
 
 fn step<'a>(frame: &'a Frame<'a>, definition: &'a StepDefinition, position: usize) -> BoxFuture<'a, Ended> {

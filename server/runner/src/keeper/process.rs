@@ -67,9 +67,13 @@ fn receive(mut agent: &UnixStream) -> io::Result<(Request<Command>, Vec<OwnedFd>
     Ok((serde_json::from_slice(&body)?, files))
 }
 
+#[allow(unsafe_code)]
 fn spawn(command: &Command, stdout: OwnedFd, stderr: OwnedFd) -> io::Result<Pid> {
     let mut shell = std::process::Command::new("/bin/sh");
     shell.arg("-c").arg(&command.script).env_clear().envs(command.env.iter().cloned()).current_dir(&command.directory);
+    // Any hook makes this a real fork. A child that borrowed our memory would have our size counted as its peak.
+    // SAFETY: the hook does nothing.
+    unsafe { shell.pre_exec(|| Ok(())) };
     Ok(Pid::from_child(&shell.stdin(Stdio::null()).stdout(stdout).stderr(stderr).process_group(0).spawn()?))
 }
 
@@ -154,6 +158,6 @@ fn reap(usage: &mut Usage) -> Result<Option<(Pid, ExitStatus)>, Errno> {
     let time = |time: libc::timeval| Duration::new(time.tv_sec as u64, time.tv_usec as u32 * 1000);
     usage.cpu_ms += (time(used.ru_utime) + time(used.ru_stime)).as_millis() as i64;
     // Linux counts kilobytes, and macOS bytes.
-    usage.peak_bytes = usage.peak_bytes.max(used.ru_maxrss as i64 * if cfg!(target_os = "macos") { 1 } else { 1024 });
+    usage.peak_bytes = usage.peak_bytes.max(used.ru_maxrss * if cfg!(target_os = "macos") { 1 } else { 1024 });
     Ok(Pid::from_raw(pid).map(|pid| (pid, ExitStatus::from_raw(status))))
 }

@@ -58,6 +58,8 @@ fn pattern_of(character: char) -> String {
         character.encode_utf16(&mut [0; 2]).iter().map(|unit| format!(r"\\{{1,2}}u{unit:04x}")).collect();
     let short = match character {
         ' ' => r"|\+",
+        // As shells and SQL quote it.
+        '\'' => r#"|'\\''|'"'"'|''"#,
         '\t' => r"|\\{1,2}t",
         _ => "",
     };
@@ -169,6 +171,7 @@ mod tests {
         for user in ["a:", "ab:", "abc:"] {
             assert!(mask.finds(&BASE64_STANDARD.encode(format!("{user}{SECRET}\n"))), "{user}");
         }
+        assert_eq!(Mask::new(["it's-a$ecret"]).text(r"+ : 'it'\''s-a$ecret'"), "+ : '***'");
         assert_eq!(mask.text("{ p@ss }"), "{ p@ss }");
     }
 

@@ -44,8 +44,7 @@ pub(super) async fn execute(frame: &Frame<'_>, call: &Call, step: &mut Step) -> 
         };
         return Err(frame.stop.reason().unwrap_or(failure));
     }
-    let output = output.inspect_err(|why| frame.run.remark(&step.name, Level::Warn, &why.to_string()));
-    Ok(output.unwrap_or_default().map(|json| Output { json, items: None }))
+    Ok(output.map_err(|why| Failure::new(Outcome::Output, why.to_string()))?.map(|json| Output { json, items: None }))
 }
 
 async fn start_and_wait(frame: &Frame<'_>, request: agent::Call, step: &mut Step) -> Result<(RunId, Called)> {

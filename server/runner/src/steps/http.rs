@@ -82,7 +82,9 @@ pub(super) async fn execute(frame: &Frame<'_>, http: &Http, step: &mut Step) -> 
         .is_some_and(|kind| kind.contains("ndjson") || kind.contains("jsonl"));
     crate::sized_work(body.len(), move || match String::from_utf8(body) {
         Ok(text) if text.trim().is_empty() && !is_lines => Ok(None),
-        Ok(text) => output::parse(&if is_lines { text } else { json_or_text(&text).get().to_owned() }).map(Some),
+        Ok(text) => {
+            output::parse(&if is_lines { text } else { json_or_text(&text).get().to_owned() }, is_lines).map(Some)
+        }
         Err(_) => {
             Err(Failure::new(Outcome::Output, "The answer is not UTF-8 text. Fetch a file with curl in a shell step."))
         }

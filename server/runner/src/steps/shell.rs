@@ -61,7 +61,7 @@ pub(super) async fn execute(frame: &Frame<'_>, shell: &Shell, step: &mut Step) -
     if let Some((outcome, summary)) = ending.exit.failure() {
         return Err(Failure { cause: capture.last_words(), ..Failure::new(outcome, summary) });
     }
-    output::take(output_file).await
+    output::take(output_file, shell.lines).await
 }
 
 fn environment(frame: &Frame, shell: &Shell, step: &Step) -> Result<Vec<(String, String)>, Failure> {

@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use model::plan::JsonTemplate;
 
 use super::scope::FIELDS;
-use super::{ENVIRONMENT, describe, sole_expression};
+use super::{STRICT, describe, sole_expression};
 
 /// What exists at one place in a job file.
 #[derive(Clone, Default)]
@@ -19,12 +19,12 @@ pub struct Names {
 
 impl Names {
     pub fn check_template(&self, template: &str) -> Result<(), String> {
-        self.check_all(ENVIRONMENT.template_from_str(template).map_err(describe)?.undeclared_variables(true))
+        self.check_all(STRICT.template_from_str(template).map_err(describe)?.undeclared_variables(true))
     }
 
     pub fn check_expression(&self, expression: &str) -> Result<(), String> {
         let hint = if expression.contains("&&") || expression.contains("||") { "; write and, or and not" } else { "" };
-        let compiled = ENVIRONMENT.compile_expression(expression).map_err(|error| describe(error) + hint)?;
+        let compiled = STRICT.compile_expression(expression).map_err(|error| describe(error) + hint)?;
         self.check_all(compiled.undeclared_variables(true))
     }
 
@@ -66,7 +66,7 @@ impl Names {
                 format!("{name} has only {}", fields.join(", "))
             }
             ("input" | "steps" | "secrets" | "item" | "index", ..) | (.., Some(_)) => return Ok(()),
-            _ if ENVIRONMENT.globals().any(|(global, _)| global == name) => return Ok(()),
+            _ if STRICT.globals().any(|(global, _)| global == name) => return Ok(()),
             _ => format!(
                 "\"{name}\" is unknown; a template can use input, steps, item, index, window, shard, run and secrets"
             ),

@@ -23,22 +23,24 @@ use crate::failure::Failure;
 
 const NOT_IN_URL: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.').remove(b'~');
 
-// Rendering never waits, so these belong to the render that is under way on the thread.
 thread_local! {
+    /// Rendering never waits, so this belongs to the render that is under way on the thread.
     static IN_URL: Cell<bool> = const { Cell::new(false) };
-    static INCOMPLETE: Cell<bool> = const { Cell::new(false) };
 }
 
-static ENVIRONMENT: LazyLock<Environment> = LazyLock::new(|| {
+/// Something missing may be tested for and given a default, and any other use of it is an error.
+static STRICT: LazyLock<Environment> = LazyLock::new(|| environment(UndefinedBehavior::SemiStrict));
+static LENIENT: LazyLock<Environment> = LazyLock::new(|| environment(UndefinedBehavior::Chainable));
+
+fn environment(undefined: UndefinedBehavior) -> Environment<'static> {
     let mut environment = Environment::new();
-    environment.set_undefined_behavior(UndefinedBehavior::Chainable);
+    environment.set_undefined_behavior(undefined);
     environment.set_fuel(Some(10_000_000));
     environment.set_syntax(
         SyntaxConfig::builder().keep_trailing_newline(true).build().expect("the default delimiters are valid"),
     );
     environment.add_filter("tojson", |value: Value| value::to_json(&value));
     environment.set_formatter(|out, _, value| {
-        INCOMPLETE.set(INCOMPLETE.get() || value.is_undefined());
         let text = match value.kind() {
             ValueKind::Undefined | ValueKind::None => String::new(),
             ValueKind::String => value.to_string(),
@@ -54,10 +56,15 @@ static ENVIRONMENT: LazyLock<Environment> = LazyLock::new(|| {
         }
     });
     environment
-});
+}
 
 fn describe(error: minijinja::Error) -> String {
-    error.detail().map_or_else(|| error.kind().to_string(), str::to_owned)
+    match (error.kind(), error.detail()) {
+        (ErrorKind::UndefinedError, _) => {
+            "it names something that this run lacks; add | default(...) if that may be missing".into()
+        }
+        (kind, detail) => detail.map_or_else(|| kind.to_string(), str::to_owned),
+    }
 }
 
 /// The expression of a template that is one `{{ ... }}` and nothing else.
@@ -85,32 +92,26 @@ impl Scope {
         })
     }
 
-    fn render(&self, template: &str, in_url: bool) -> Result<Rendered, Failure> {
-        if !template.contains('{') {
-            return Ok(Rendered { text: template.to_owned(), incomplete: false });
-        }
+    fn render(&self, environment: &Environment, template: &str, in_url: bool) -> Result<String, Failure> {
         IN_URL.set(in_url);
-        INCOMPLETE.set(false);
-        let text = self.evaluate(template, |scope| ENVIRONMENT.render_str(template, scope))?;
-        Ok(Rendered { text, incomplete: INCOMPLETE.get() })
-    }
-
-    fn complete(&self, template: &str, in_url: bool) -> Result<String, Failure> {
-        let Rendered { text, incomplete } = self.render(template, in_url)?;
-        if incomplete {
-            Err(Failure::input(format!("“{}” {}.", shorten(template, 200), value::LACKING)))
+        if template.contains('{') {
+            self.evaluate(template, |scope| environment.render_str(template, scope))
         } else {
-            Ok(text)
+            Ok(template.to_owned())
         }
     }
 
     /// What is missing is left empty, as a shell does with a variable.
     pub fn lenient_text(&self, template: &str) -> Result<Rendered, Failure> {
-        self.render(template, false)
+        let render = |environment, incomplete| {
+            self.render(environment, template, false).map(|text| Rendered { text, incomplete })
+        };
+        // With a default, a path may be missing at any depth.
+        render(&STRICT, false).or_else(|_| render(&LENIENT, !template.contains("default")))
     }
 
     pub fn text(&self, template: &str) -> Result<String, Failure> {
-        self.complete(template, false)
+        self.render(&STRICT, template, false)
     }
 
     /// Each value is percent-encoded, unless it is marked `| safe` or is a secret with which the address begins.
@@ -119,11 +120,13 @@ impl Scope {
         let base = first
             .filter(|first| sole_expression(first).is_some_and(|inner| inner.trim().starts_with("secrets.")))
             .unwrap_or_default();
-        Ok(self.text(base)? + &self.complete(&template[base.len()..], true)?)
+        Ok(self.text(base)? + &self.render(&STRICT, &template[base.len()..], true)?)
     }
 
+    /// Something missing is false and equals nothing. Whether it is more or less than a value has no answer.
     pub fn is_true(&self, expression: &str) -> Result<bool, Failure> {
-        self.evaluate(expression, |scope| Ok(ENVIRONMENT.compile_expression(expression)?.eval(scope)?.is_true()))
+        let environment = if expression.contains(['<', '>']) { &STRICT } else { &LENIENT };
+        self.evaluate(expression, |scope| Ok(environment.compile_expression(expression)?.eval(scope)?.is_true()))
     }
 
     pub fn json(&self, template: &JsonTemplate) -> Result<Json, Failure> {
@@ -134,9 +137,9 @@ impl Scope {
     fn json_text(&self, template: &JsonTemplate) -> Result<String, Failure> {
         Ok(match template {
             JsonTemplate::String(text) => match sole_expression(text) {
-                Some(expression) => self.evaluate(text, |scope| {
-                    value::to_json(&ENVIRONMENT.compile_expression(expression)?.eval(scope)?)
-                })?,
+                Some(expression) => {
+                    self.evaluate(text, |scope| value::to_json(&STRICT.compile_expression(expression)?.eval(scope)?))?
+                }
                 None => serde_json::Value::from(self.text(text)?).to_string(),
             },
             JsonTemplate::Array(items) => {

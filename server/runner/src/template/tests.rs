@@ -67,7 +67,13 @@ fn something_missing_is_noticed() {
     let scope = scope("{}");
     let rendered = scope.lenient_text("<{{ input.a.b }}>").unwrap();
     assert_eq!((rendered.text.as_str(), rendered.incomplete), ("<>", true));
-    assert_eq!(scope.text("{{ input.a.b | default('eu') }}").unwrap(), "eu");
+    assert_eq!(scope.text("{{ input.a | default('eu') }}").unwrap(), "eu");
+    assert_eq!(scope.lenient_text("{{ input.a.b | default('eu') }}").unwrap().text, "eu");
+    for template in ["{{ input.a ~ '%' }}", "{{ input.a | upper }}", "x{{ input.a | trim }}", "{{ [input.a] }}"] {
+        assert_eq!(scope.json(&json!(template)).unwrap_err().outcome, Outcome::Input, "{template}");
+    }
+    assert_eq!((scope.is_true("input.a == 'full'"), scope.is_true("input.a and input.a < 5")), (Ok(false), Ok(false)));
+    assert_eq!(scope.is_true("input.a < 5").unwrap_err().outcome, Outcome::Input);
     assert_eq!(scope.text("{{ window.start }}").unwrap_err().outcome, Outcome::Input);
     assert_eq!(scope.json(&json!("{{ input.a }}")).unwrap_err().outcome, Outcome::Input);
     assert_eq!(scope.lenient_text("{{ secrets.GONE }}").err().unwrap().outcome, Outcome::Connector);

@@ -10,8 +10,6 @@ use minijinja::{Error, ErrorKind};
 use model::snapshot::{Json, ValueKind, members, object_text, plain_text};
 use serde_json::value::RawValue;
 
-pub(super) const LACKING: &str = "names something that this run lacks; add | default(...) if it may be missing";
-
 thread_local! {
     /// How each float that the present render has read was written, by its bits.
     static DIGITS: RefCell<HashMap<u64, String>> = RefCell::default();
@@ -46,7 +44,7 @@ pub(super) fn to_json(value: &Value) -> Result<String, Error> {
         return Ok(json.get().to_owned());
     }
     Ok(match value.kind() {
-        Kind::Undefined => return Err(Error::new(ErrorKind::UndefinedError, format!("it {LACKING}"))),
+        Kind::Undefined => return Err(ErrorKind::UndefinedError.into()),
         Kind::None => "null".into(),
         Kind::Bool => value.is_true().to_string(),
         Kind::Number => {

@@ -60,7 +60,7 @@ pub(super) async fn execute(frame: &Frame<'_>, sql: &Sql, step: &mut Step) -> Re
             ));
         }
     };
-    step.execution.counts.items = changed;
+    step.execution.counts.items = changed.filter(|changed| *changed > 0 || rows.is_none());
     let output = |Rows { json, count }| Output {
         json: RawValue::from_string(format!("[{json}]")).expect("each value was written as JSON").into(),
         items: Some(count),

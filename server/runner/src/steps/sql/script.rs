@@ -21,6 +21,8 @@ pub(super) struct Statement {
     /// In order of first use.
     pub params: Vec<String>,
     pieces: Vec<Piece>,
+    /// Those outside brackets, in capitals.
+    words: Vec<String>,
 }
 
 #[derive(Debug)]
@@ -45,10 +47,17 @@ impl Statement {
 }
 
 /// Says what is wrong with a step's SQL in either dialect, since its database may be a secret.
-pub fn check_sql(text: &str, params: &BTreeMap<String, JsonTemplate>) -> Result<(), String> {
+pub fn check_sql(text: &str, params: &BTreeMap<String, JsonTemplate>, transaction: bool) -> Result<(), String> {
     let statements = split(text, &PostgreSqlDialect {}, params).or_else(|_| split(text, &SQLiteDialect {}, params))?;
     if statements.is_empty() {
         return Err("it holds no statement".into());
+    }
+    for Statement { verb, words, .. } in &statements {
+        if transaction && ["BEGIN", "START", "COMMIT", "END"].contains(&verb.as_str()) {
+            return Err(format!("the step is one transaction already. Leave out {verb}, or set transaction = false"));
+        } else if verb == "COPY" && words.iter().any(|word| word == "STDIN" || word == "STDOUT") {
+            return Err("COPY to or from the client needs psql, in a shell step".into());
+        }
     }
     match params.keys().find(|name| !statements.iter().any(|statement| statement.params.contains(name))) {
         Some(unused) if unused.starts_with(|c: char| c.is_ascii_digit()) => {
@@ -119,7 +128,12 @@ pub(super) fn split(
         }
         let main = words.iter().find(|word| words[0] != "WITH" || effect_of(word) != Effect::Other);
         let verb = main.cloned().unwrap_or("The statement".into());
-        statements.extend((!is_blank).then(|| Statement { effect: effect_of(&verb), verb, params, pieces }));
+        let effect = if verb == "SELECT" && words.iter().any(|word| word == "INTO") {
+            Effect::Changes
+        } else {
+            effect_of(&verb)
+        };
+        statements.extend((!is_blank).then_some(Statement { effect, verb, params, pieces, words }));
     }
     Ok(statements)
 }
