@@ -16,4 +16,4 @@ pub mod pages;
 mod viewer;
 
 #[cfg(feature = "ssr")]
-pub use viewer::{Notice, Site, Viewer};
+pub use viewer::{Notice, Panel, Site, Viewer};

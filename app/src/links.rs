@@ -9,6 +9,9 @@ use model::{Error, JobId, Result, RunId};
 
 pub const JOBS: &str = "/jobs";
 pub const HISTORY: &str = "/history";
+pub const MONITOR: &str = "/monitor";
+pub const QUERY: &str = "/query";
+pub const QUERY_EXPORT: &str = "/query/export";
 pub const EXPORT: &str = "/history/export";
 
 /// The keys of the snapshot viewer, and those that mean something for one run only.
@@ -40,11 +43,19 @@ impl Link {
     pub fn local(address: &str) -> Self {
         let (path, query) = address.split_once('?').unwrap_or((address, ""));
         let is_job = path.strip_prefix("/jobs/").is_some_and(|id| id.parse::<JobId>().is_ok());
-        if is_job || [JOBS, HISTORY].contains(&path) { Self::parse(path, query) } else { Self::to(JOBS) }
+        if is_job || [JOBS, HISTORY, MONITOR, QUERY].contains(&path) {
+            Self::parse(path, query)
+        } else {
+            Self::to(JOBS)
+        }
     }
 
     pub fn run(id: RunId) -> Self {
         Self::to(HISTORY).with("run", id)
+    }
+
+    pub fn queue(name: &str) -> Self {
+        Self::to(MONITOR).with("tab", "queues").with("queue", name)
     }
 
     pub fn job(id: JobId) -> Self {

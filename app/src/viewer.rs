@@ -28,6 +28,20 @@ pub struct Notice {
     pub failed: bool,
 }
 
+/// How the task panel is arranged. A cookie keeps it, as `open`, or as the id of the run that is unfolded.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Panel {
+    pub is_open: bool,
+    pub unfolded: Option<model::RunId>,
+}
+
+impl Panel {
+    pub fn parse(text: &str) -> Self {
+        let unfolded = text.parse().ok();
+        Self { is_open: text == "open" || unfolded.is_some(), unfolded }
+    }
+}
+
 #[derive(Clone)]
 pub struct Viewer {
     pub site: Arc<Site>,
@@ -42,6 +56,7 @@ pub struct Viewer {
     /// The server as this browser reaches it, such as `http://127.0.0.1:7700`.
     pub origin: String,
     pub notice: Option<Notice>,
+    pub panel: Panel,
     /// The ids of the islands that the browser already holds, which need not be sent again.
     pub islands_held: Vec<String>,
 }

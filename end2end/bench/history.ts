@@ -44,6 +44,7 @@ export async function reads(server: Server): Promise<void> {
     ["Server rendering: Jobs", "/jobs"],
     ["Server rendering: a job's page", "/jobs/job-7"],
     ["Server rendering: History", "/history"],
+    ["Server rendering: Monitor, Completed", "/monitor?tab=completed"],
     ["Server rendering: History, all time, with a run", "/history?range=all&run=1"],
   ]) {
     await repeat(measure, 100, () => milliseconds(() => call(server, path)));

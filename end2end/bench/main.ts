@@ -2,6 +2,7 @@ import { parseArgs } from "node:util";
 import { Server } from "../support/server.ts";
 import { inBrowser } from "./browser.ts";
 import { commandLine, exporting, idle, load, reads } from "./history.ts";
+import { monitor, queries } from "./monitor.ts";
 import { running, scheduling } from "./runner.ts";
 
 const { values } = parseArgs({
@@ -24,6 +25,8 @@ const PARTS: Record<string, (server: Server) => Promise<void>> = {
   },
   running,
   scheduling,
+  monitor,
+  queries,
 };
 
 for (const name of values.only ?? Object.keys(PARTS)) {

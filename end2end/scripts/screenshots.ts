@@ -5,6 +5,11 @@ import { type Json, Server, TOKEN } from "../support/server.ts";
 import { until } from "../support/wait.ts";
 
 const IMAGES = resolve(import.meta.dirname, "../../docs/images");
+const BY_STAGE = `SELECT stage_name, round(avg(duration)) AS average_ms, count(*) AS tasks
+FROM task_executions
+WHERE task_event_type = 'finished' AND job_name = 'orders-load'
+GROUP BY 1
+ORDER BY 2 DESC`;
 
 const server = await new Server("sqlite").start("demo");
 const browser = await chromium.launch(launchOptions);
@@ -19,6 +24,8 @@ try {
     ["job", "/jobs/orders-load", "light"],
     ["history", `/history?job=partner-sync&run=${failed.id}`, "light"],
     ["snapshot", `/history?job=orders-load&run=${load.id}&data=parse`, "dark"],
+    ["monitor", "/monitor", "light"],
+    ["query", `/query?sql=${encodeURIComponent(BY_STAGE)}`, "light"],
   ] as const) {
     const extraHTTPHeaders = { authorization: `Bearer ${TOKEN}` };
     const page = await browser.newPage({ viewport: { width: 1440, height: 760 }, colorScheme, extraHTTPHeaders });

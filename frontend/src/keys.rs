@@ -10,6 +10,15 @@ const OPEN_MENUS: &str = "details.menu[open]";
 
 pub fn listen() {
     dom::on(&document(), "keydown", press);
+    dom::on(&document(), "contextmenu", |event: Event| {
+        if let Some(menu) =
+            dom::around(&event, "[data-context]").and_then(|row| row.query_selector("details.menu").ok()?)
+        {
+            event.prevent_default();
+            dom::find_all(OPEN_MENUS).iter().for_each(|other| dom::unset(other, "open"));
+            dom::set(&menu, "open", "");
+        }
+    });
     dom::on(&document(), "click", |event: Event| {
         let clicked = dom::around(&event, OPEN_MENUS);
         dom::find_all(OPEN_MENUS)
@@ -24,6 +33,10 @@ fn press(event: KeyboardEvent) {
     if let Some(menu) = dom::find(OPEN_MENUS).filter(|_| key == "Escape") {
         dom::unset(&menu, "open");
         menu.first_element_child().inspect(dom::focus);
+    } else if let Some(run) =
+        dom::find("#editor:focus-within .primary").filter(|_| key == "Enter" && (event.ctrl_key() || event.meta_key()))
+    {
+        run.unchecked_ref::<HtmlElement>().click();
     } else if let Some(field) = field {
         match dom::find("#dialog [data-key=Escape]") {
             _ if key != "Escape" => {}

@@ -3,12 +3,13 @@
 //!
 //! - `data-keep`: the browser owns its content.
 //! - `data-pending`: a stand-in, which does not replace content that has the same `data-of`.
+//! - `data-as-it-is`: the server left out a part that the browser has, and that is costly to make.
 //! - `data-steady`: while the pointer is over it, a live update changes its children but never moves them.
 //! - `data-top-on-change`: it scrolls back to the top when this value changes.
 
 use leptos::prelude::window;
 use wasm_bindgen::JsCast;
-use web_sys::{Element, HtmlInputElement, Node};
+use web_sys::{Element, HtmlInputElement, HtmlTextAreaElement, Node};
 
 use crate::dom;
 
@@ -40,13 +41,17 @@ impl Morph {
         };
         let stands_in =
             new.has_attribute("data-pending") && old.get_attribute("data-of") == new.get_attribute("data-of");
-        if stands_in || old.has_attribute("data-keep") {
+        if stands_in || old.has_attribute("data-keep") || new.has_attribute("data-as-it-is") {
             return;
+        }
+        if let Some(field) = old.dyn_ref::<HtmlTextAreaElement>().filter(|_| self == Self::Everything) {
+            field.set_value(&new.text_content().unwrap_or_default());
         }
         // What was typed or ticked is not in the markup, so equal markup does not settle fields.
         let may_hold_typing = || {
             self == Self::Everything
-                && (old.tag_name() == "INPUT" || old.query_selector("input").is_ok_and(|found| found.is_some()))
+                && (old.tag_name() == "INPUT"
+                    || old.query_selector("input, textarea").is_ok_and(|found| found.is_some()))
         };
         if old.is_equal_node(Some(new)) && !may_hold_typing() {
             return;

@@ -7,8 +7,8 @@ use wasm_bindgen::{JsCast, JsValue};
 use wasm_bindgen_futures::{JsFuture, spawn_local};
 use web_sys::js_sys::Date;
 use web_sys::{
-    Document, DomParser, Element, Event, FormData, Headers, HtmlAnchorElement, HtmlFormElement, MouseEvent,
-    RequestInit, Response, SupportedType, UrlSearchParams,
+    AbortController, Document, DomParser, Element, Event, FormData, Headers, HtmlAnchorElement, HtmlFormElement,
+    MouseEvent, RequestInit, Response, SupportedType, UrlSearchParams,
 };
 
 use crate::morph::{self, Morph};
@@ -23,8 +23,10 @@ thread_local! {
     static LOADING: Cell<bool> = const { Cell::new(false) };
     static REFRESH_WANTED: Cell<bool> = const { Cell::new(false) };
     /// What had the focus before a dialog took it.
-static OPENER: Cell<Option<Element>> = const { Cell::new(None) };
-static KEYSTROKES: Cell<u32> = const { Cell::new(0) };
+    static OPENER: Cell<Option<Element>> = const { Cell::new(None) };
+    static KEYSTROKES: Cell<u32> = const { Cell::new(0) };
+    /// Of the page that is loading. Aborting that also stops its query on the server.
+    static ABORT: Cell<Option<AbortController>> = const { Cell::new(None) };
 }
 
 struct Visit {
@@ -42,6 +44,12 @@ pub fn listen() {
     dom::on(&window(), "input", apply_filter);
     dom::on(&window(), "popstate", |_: Event| {
         visit(Visit { url: address(), form: None, morph: Morph::Everything, remember: false })
+    });
+    dom::on(&window(), "click", |event: Event| {
+        if dom::around(&event, "[data-stop]").is_some() {
+            visit(Visit { url: address(), form: None, morph: Morph::Unobtrusive, remember: false });
+            show_notice(Some("<div class=\"banner good\">The query was stopped.</div>"));
+        }
     });
     dom::on(&window(), "pointerout", |_: Event| {
         if let Some(held) = dom::find("[data-held]").filter(|held| !morph::is_pointed_at(held)) {
@@ -165,6 +173,12 @@ async fn fetch(visit: &Visit) -> Result<(String, Document), JsValue> {
         headers.set("Runboard-Refresh", "1")?;
     }
     request.set_headers(&headers);
+    ABORT.take().inspect(AbortController::abort);
+    if visit.form.is_none() && visit.morph != Morph::Unobtrusive {
+        let abort = AbortController::new()?;
+        request.set_signal(Some(&abort.signal()));
+        ABORT.set(Some(abort));
+    }
     if let Some(form) = &visit.form {
         request.set_method("POST");
         request.set_body(form);

@@ -84,6 +84,14 @@ CREATE TABLE queues (
     PRIMARY KEY (name)
 );
 
+-- What people did to a queue.
+CREATE TABLE queue_log (
+    queue TEXT COLLATE "C" NOT NULL,
+    logged_at BIGINT NOT NULL,
+    message TEXT COLLATE "C" NOT NULL
+);
+CREATE INDEX queue_log_by_queue ON queue_log (queue, logged_at);
+
 CREATE TABLE agents (
     cluster TEXT COLLATE "C" NOT NULL,
     name TEXT COLLATE "C" NOT NULL,
@@ -139,6 +147,13 @@ CREATE TABLE runs (
     presumed BIGINT NOT NULL,
     agent TEXT COLLATE "C",
     lease_until BIGINT,
+    -- Its last report, while it is in progress.
+    heard_at BIGINT,
+    -- When its start and its end were first stored. `task_executions` is derived from these, here and in `steps`.
+    start_stored BIGINT,
+    end_stored BIGINT,
+    start_stored_on DATE GENERATED ALWAYS AS (DATE '1970-01-01' + CAST(start_stored / 86400000 AS INT)) STORED,
+    end_stored_on DATE GENERATED ALWAYS AS (DATE '1970-01-01' + CAST(end_stored / 86400000 AS INT)) STORED,
     -- The rest is set for own runs.
     method TEXT COLLATE "C",
     restart_of BIGINT,
@@ -172,6 +187,10 @@ CREATE INDEX runs_by_job ON runs (job_id, kind, state, scheduled_at, id);
 CREATE INDEX runs_waiting ON runs (job_id, state, scheduled_at, id) WHERE state < 3;
 CREATE INDEX runs_due ON runs (scheduled_at) WHERE state = 0 AND external_id IS NULL;
 CREATE INDEX runs_leased ON runs (lease_until) WHERE lease_until IS NOT NULL;
+CREATE INDEX runs_heard ON runs (heard_at) WHERE heard_at IS NOT NULL;
+CREATE INDEX runs_started ON runs (start_stored_on) WHERE start_stored_on IS NOT NULL;
+CREATE INDEX runs_ended ON runs (end_stored_on, end_stored) WHERE end_stored_on IS NOT NULL;
+CREATE INDEX runs_ended_in_queue ON runs (ran_in_queue, end_stored) WHERE ran_in_queue IS NOT NULL AND end_stored IS NOT NULL;
 CREATE INDEX runs_restarts ON runs (restart_of) WHERE restart_of IS NOT NULL;
 CREATE UNIQUE INDEX runs_by_external_id ON runs (job_id, external_id) WHERE external_id IS NOT NULL;
 CREATE UNIQUE INDEX runs_by_slot ON runs (job_id, slot) WHERE slot IS NOT NULL;
@@ -218,8 +237,46 @@ CREATE TABLE steps (
     tolerated BIGINT NOT NULL,
     reused_from BIGINT,
     called_run BIGINT,
+    classification TEXT COLLATE "C",
+    -- It is a group or a loop, whose parts do its work.
+    has_parts BIGINT NOT NULL DEFAULT 0,
+    start_stored BIGINT,
+    end_stored BIGINT,
+    start_stored_on DATE GENERATED ALWAYS AS (DATE '1970-01-01' + CAST(start_stored / 86400000 AS INT)) STORED,
+    end_stored_on DATE GENERATED ALWAYS AS (DATE '1970-01-01' + CAST(end_stored / 86400000 AS INT)) STORED,
     PRIMARY KEY (run_id, name, attempt)
 );
+CREATE INDEX steps_started ON steps (start_stored_on) WHERE start_stored_on IS NOT NULL;
+CREATE INDEX steps_ended ON steps (end_stored_on) WHERE end_stored_on IS NOT NULL;
+
+-- The events of `task_executions` that are neither a start nor an end. The step '' is the run as a whole.
+CREATE TABLE task_notes (
+    run_id BIGINT NOT NULL,
+    step TEXT COLLATE "C" NOT NULL,
+    attempt BIGINT NOT NULL,
+    event TEXT COLLATE "C" NOT NULL,
+    -- Which heartbeat it is; otherwise 0.
+    beat BIGINT NOT NULL,
+    items BIGINT,
+    bytes BIGINT,
+    message TEXT COLLATE "C",
+    stored BIGINT NOT NULL,
+    stored_on DATE GENERATED ALWAYS AS (DATE '1970-01-01' + CAST(stored / 86400000 AS INT)) STORED,
+    PRIMARY KEY (run_id, step, attempt, event, beat)
+);
+CREATE INDEX task_notes_by_day ON task_notes (stored_on);
+
+-- Runboard's own housekeeping.
+CREATE TABLE chores (
+    name TEXT COLLATE "C" NOT NULL,
+    stage TEXT COLLATE "C" NOT NULL,
+    started_at BIGINT NOT NULL,
+    finished_at BIGINT NOT NULL,
+    items BIGINT,
+    stored_on DATE GENERATED ALWAYS AS (DATE '1970-01-01' + CAST(finished_at / 86400000 AS INT)) STORED,
+    server TEXT COLLATE "C" NOT NULL
+);
+CREATE INDEX chores_by_day ON chores (stored_on);
 
 -- Compressed JSON. The step '' holds the run's input.
 CREATE TABLE snapshots (
@@ -248,11 +305,13 @@ CREATE TABLE log_chunks (
 CREATE INDEX log_chunks_tail ON log_chunks (run_id, bytes_before) WHERE in_tail = 1;
 CREATE INDEX log_chunks_by_digest ON log_chunks (run_id, digest) WHERE digest IS NOT NULL;
 
+-- Views of History, and queries.
 CREATE TABLE saved_views (
+    shelf TEXT COLLATE "C" NOT NULL,
     name TEXT COLLATE "C" NOT NULL,
     query TEXT COLLATE "C" NOT NULL,
     saved_by TEXT COLLATE "C" NOT NULL,
-    PRIMARY KEY (name)
+    PRIMARY KEY (shelf, name)
 );
 
 -- API tokens, sign-in links and browser sessions, each known only by its SHA-256.

@@ -35,6 +35,8 @@ enum Command {
     OfJobs(client::jobs::Command),
     #[command(flatten)]
     OfRuns(client::runs::Command),
+    /// Query task_executions, runs and jobs
+    Sql(client::sql::Sql),
     /// Run a command here, and report it to a server
     Exec(exec::Exec),
     /// Send the reports that `exec` could not
@@ -65,6 +67,7 @@ fn main() -> ExitCode {
             Command::Run(command) => command.run(),
             Command::OfJobs(command) => command.run(),
             Command::OfRuns(command) => command.run(),
+            Command::Sql(command) => command.run(),
             Command::Schema => print(engine::job_file::SCHEMA.as_bytes()),
             Command::Completions { shell } => {
                 let mut script = Vec::new();

@@ -7,9 +7,11 @@ use async_trait::async_trait;
 
 use crate::definition::JobDefinition;
 use crate::filter::RunFilter;
-use crate::history::{Cursor, Effort, Graph, GraphSpan, Histogram, RunPage, SavedView, Survey, Tally};
+use crate::history::{Cursor, Effort, Graph, GraphSpan, Histogram, NamedRun, RunPage, SavedView, Shelf, Survey, Tally};
 use crate::job::{Job, JobFolder, Version};
 use crate::log::{LogFilter, LogPage, LogWindow};
+use crate::monitor::{Active, ActiveRun, Completed, QueueDetail, QueueReport, Stall};
+use crate::query::Answer;
 use crate::queue::Wait;
 use crate::run::Run;
 use crate::snapshot::{Found, Json, Table, ValueAddress, ValuePage};
@@ -80,6 +82,8 @@ pub struct RunDetail {
     /// Its shards in order, if it was split.
     pub shards: Vec<Run>,
     pub wait: Option<Wait>,
+    /// It is a debug run whose failure someone has dismissed.
+    pub is_dismissed: bool,
 }
 
 #[async_trait]
@@ -97,7 +101,7 @@ pub trait History: Send + Sync {
     async fn run(&self, id: RunId) -> Result<RunDetail>;
     /// The start of each input, for those of these runs that have one.
     async fn input_previews(&self, runs: &[RunId]) -> Result<HashMap<RunId, String>>;
-    async fn saved_views(&self) -> Result<Vec<SavedView>>;
+    async fn saved_views(&self, shelf: Shelf) -> Result<Vec<SavedView>>;
 }
 
 #[async_trait]
@@ -120,6 +124,28 @@ pub trait Snapshots: Send + Sync {
     async fn find_values(&self, address: &ValueAddress, text: &str, skip: usize) -> Result<Found>;
 }
 
-pub trait Areas: Jobs + History + Logs + Snapshots {}
+#[async_trait]
+pub trait Monitor: Send + Sync {
+    /// The jobs with open runs: those in progress first, then by how long they have waited.
+    async fn active(&self, skip: usize, limit: usize) -> Result<Active>;
+    /// A job's open runs: in progress, queued, parked and then scheduled, each oldest first.
+    async fn active_runs(&self, job: JobId, limit: usize) -> Result<Vec<ActiveRun>>;
+    /// The runs that ended last.
+    async fn completed(&self, limit: usize) -> Result<Vec<Completed>>;
+    /// Longest wait first.
+    async fn queue_reports(&self, skip: usize, limit: usize) -> Result<Vec<QueueReport>>;
+    async fn queue_detail(&self, name: &str) -> Result<QueueDetail>;
+    async fn stalls(&self) -> Result<Vec<Stall>>;
+    /// The latest runs that fell due since this person signed in.
+    async fn tasks(&self) -> Result<Vec<NamedRun>>;
+}
 
-impl<T: Jobs + History + Logs + Snapshots> Areas for T {}
+#[async_trait]
+pub trait Queries: Send + Sync {
+    /// Dropping the future cancels the query.
+    async fn query(&self, text: &str) -> Result<Answer>;
+}
+
+pub trait Areas: Jobs + History + Logs + Snapshots + Monitor + Queries {}
+
+impl<T: Jobs + History + Logs + Snapshots + Monitor + Queries> Areas for T {}

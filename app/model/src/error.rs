@@ -3,6 +3,9 @@
 pub enum Error {
     #[error("{0}")]
     Invalid(String),
+    /// A fault in a query, at a line and a column that count from 1.
+    #[error("Line {line}, column {column}: {why}")]
+    InQuery { line: usize, column: usize, why: String },
     #[error("{0}")]
     NotFound(String),
     /// The request is well formed, but the thing is in a state that does not allow it.

@@ -86,6 +86,14 @@ pub struct SavedView {
     pub saved_by: String,
 }
 
+words! {
+    /// Where something is saved: the filters of History, or the text of a query.
+    Shelf as "kind of saved item" {
+        View = "view",
+        Query = "query",
+    }
+}
+
 /// Numbers of runs. A state with none is absent.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Tally(pub BTreeMap<State, i64>);

@@ -19,6 +19,7 @@ pub const WRITE_STAGE: &str = "write to target";
 pub struct StepDefinition {
     pub name: String,
     pub stage: Option<String>,
+    pub classification: Option<crate::stage::Class>,
     pub work: Work,
     pub condition: Option<String>,
     /// With a loop, all that follows applies to each item, but for `on_empty`.

@@ -6,6 +6,7 @@ use crate::execution::{Counts, Execution, MAX_COUNT, MAX_ERROR_CHARS};
 use crate::job::MAX_NAME_CHARS;
 use crate::log::{Burst, Level, LogChunk, LogUpdate, Stream};
 use crate::snapshot::{Json, StepOutput};
+use crate::stage::Class;
 use crate::step::{Kept, Step};
 use crate::text::{grouped, shorten};
 use crate::{Error, Outcome, Result, RunId, State, Status, Timestamp};
@@ -98,6 +99,8 @@ pub struct StepReport {
     /// The name of the step that this one is a part of.
     pub parent: Option<String>,
     pub stage: Option<String>,
+    /// Defaults to that of a known stage, and otherwise to `user`.
+    pub classification: Option<Class>,
     pub started_at: Option<Timestamp>,
     pub finished_at: Option<Timestamp>,
     pub items: Option<i64>,
@@ -208,6 +211,7 @@ impl StepReport {
             attempt,
             position: position as i64,
             stage: self.stage,
+            classification: self.classification,
             exit_code: self.exit_code,
             parent: self.parent,
             cpu_ms: self.cpu_ms,
@@ -231,6 +235,7 @@ impl From<Step> for StepReport {
             outcome: state.outcome(),
             attempt: Some(step.attempt),
             stage: step.stage,
+            classification: step.classification,
             started_at,
             finished_at,
             items,

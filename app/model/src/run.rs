@@ -114,6 +114,8 @@ pub struct Run {
     pub agent: Option<String>,
     /// When the run counts as lost unless its agent or reporter is heard from.
     pub lease_until: Option<Timestamp>,
+    /// Roughly when it last printed or reported anything, while it is in progress.
+    pub heard_at: Option<Timestamp>,
     pub cancelled_by: Option<String>,
     pub parked_by: Option<String>,
     /// It was parked along with its job, and is unparked with it.
@@ -156,6 +158,7 @@ impl Run {
             attempt: 0,
             agent: None,
             lease_until: None,
+            heard_at: None,
             cancelled_by: None,
             parked_by: None,
             parked_with_job: false,
@@ -190,6 +193,10 @@ impl Run {
 
     pub fn is_watched(&self) -> bool {
         self.external_id.is_some()
+    }
+
+    pub fn is_failed_debug(&self) -> bool {
+        self.kind == RunKind::Debug && self.state().has_failed() && self.state() != State::Ended(Outcome::Cancelled)
     }
 
     pub fn wait_ms(&self) -> Option<i64> {
@@ -232,6 +239,11 @@ impl Run {
         } else if let Some(lease_ms) = update.lease_ms {
             self.lease_until = Some(now + lease_ms);
         }
+    }
+
+    /// The time is rounded, so that a talkative run's row is seldom written.
+    pub fn hear(&mut self, now: Timestamp) {
+        self.heard_at = (self.state() == State::Running).then(|| now.floor(10 * crate::time::SECOND));
     }
 
     /// Takes the presumed values out of the run, and returns them.

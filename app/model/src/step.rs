@@ -5,6 +5,7 @@ use serde::{Deserialize, Serialize};
 use crate::definition::JobDefinition;
 use crate::execution::{Execution, earliest};
 use crate::run::Run;
+use crate::stage::Class;
 use crate::{Outcome, RunId, State};
 
 words! {
@@ -29,6 +30,8 @@ pub struct Step {
     /// Place among its siblings, from 0.
     pub position: i64,
     pub stage: Option<String>,
+    /// In place of the one that its stage gives.
+    pub classification: Option<Class>,
     pub execution: Execution,
     pub exit_code: Option<i64>,
     /// Thousandths done.
@@ -54,6 +57,7 @@ impl Step {
         self.parent = self.parent.take().max(other.parent.clone());
         self.position = self.position.max(other.position);
         self.stage = self.stage.take().max(other.stage.clone());
+        self.classification = self.classification.max(other.classification);
         self.exit_code = self.exit_code.max(other.exit_code);
         self.progress = self.progress.max(other.progress);
         self.output_bytes = self.output_bytes.max(other.output_bytes);

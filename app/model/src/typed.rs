@@ -1,6 +1,6 @@
 //! Times, durations and numbers as people type or paste them.
 
-use chrono::{Datelike, NaiveDate, NaiveDateTime, NaiveTime};
+use chrono::{DateTime, Datelike, NaiveDate, NaiveDateTime, NaiveTime};
 
 use crate::time::{DAY, Zone};
 use crate::{Error, Result, Timestamp};
@@ -37,15 +37,14 @@ pub fn parse_time(text: &str, zone: &dyn Zone, ends_range: bool) -> Result<Times
         let (date, rest) =
             NaiveDate::parse_and_remainder(text.trim(), format).ok().filter(|(date, _)| date.year() >= 1970)?;
         match rest.trim_start_matches([' ', 'T']) {
-            "" => (if ends_range { date.succ_opt() } else { Some(date) }).map(NaiveDateTime::from),
-            time => TIMES
-                .iter()
-                .find_map(|format| NaiveTime::parse_from_str(time, format).ok())
-                .map(|time| date.and_time(time)),
+            "" => zone.instant((if ends_range { date.succ_opt()? } else { date }).into()),
+            time => TIMES.iter().find_map(|format| {
+                let (time, offset) = NaiveTime::parse_and_remainder(time, format).ok()?;
+                placed(date.and_time(time), offset.trim(), zone)
+            }),
         }
     };
-    let local: Option<NaiveDateTime> = DATES.into_iter().find_map(read);
-    local.and_then(|local| zone.instant(local)).ok_or_else(|| {
+    DATES.into_iter().find_map(read).ok_or_else(|| {
         let why = if text.trim().split('/').next().is_some_and(|first| first.len() <= 2 && first.parse::<u8>().is_ok())
             && text.contains('/')
         {
@@ -55,6 +54,16 @@ pub fn parse_time(text: &str, zone: &dyn Zone, ends_range: bool) -> Result<Times
         };
         Error::Invalid(format!("“{}” {why}. Write it as 2027-01-02 16:55.", crate::text::shorten(text.trim(), 40)))
     })
+}
+
+/// `offset` is as in `+01`, `-05:30` or `UTC`, or empty for a time in `zone`.
+fn placed(local: NaiveDateTime, offset: &str, zone: &dyn Zone) -> Option<Timestamp> {
+    if offset.is_empty() {
+        return zone.instant(local);
+    }
+    let offset = if offset.eq_ignore_ascii_case("UTC") { "Z" } else { offset };
+    let at = DateTime::parse_from_str(&format!("{local} {offset}"), "%Y-%m-%d %H:%M:%S%.f %#z").ok()?;
+    Some(Timestamp(at.timestamp_millis()))
 }
 
 /// The midnights before and after a date.
@@ -124,6 +133,9 @@ mod tests {
             "2027-01-02T15:55:00Z",
             "2027-01-02T16:55:00 01:00",
             "2027-01-02 16:55:00,000",
+            "2027-01-02 17:55:00+02",
+            "2027-01-02 10:25 -05:30",
+            "2 Jan 2027 3:55 pm UTC",
             "1798905300",
             "1798905300000",
         ] {

@@ -146,6 +146,32 @@ pub fn times(title: &str, buckets: Buckets, lines: &[(&'static str, &Vec<Option<
     frame("chart times", format!("{title} over time"), buckets, series.collect(), history, shapes).into_any()
 }
 
+/// Columns for values over time. Each is at its place in time, so a gap shows as one.
+pub fn over_time(label: String, points: &[(model::Timestamp, f64)]) -> AnyView {
+    let mut times: Vec<i64> = points.iter().map(|(at, _)| at.0).collect();
+    times.sort_unstable();
+    let step = times.windows(2).map(|pair| pair[1] - pair[0]).min().unwrap_or(1).max(1) as f64;
+    let (first, highest) = (times[0], points.iter().map(|(_, value)| *value).fold(f64::MIN_POSITIVE, f64::max));
+    let width = (times[times.len() - 1] - first) as f64 / step + 1.0;
+    let shapes = shapes(1, 1, |chart| {
+        _ = chart.draw_series(points.iter().map(|(at, value)| {
+            let place = (at.0 - first) as f64 / step;
+            Rectangle::new([((place + 0.07) / width, value / highest), ((place + 0.93) / width, 0.0)], LINE.filled())
+        }));
+    });
+    view! { <div class="chart" role="img" aria-label=label><svg viewBox=format!("0 0 {} {}", SIZE.0, SIZE.1) preserveAspectRatio="none" aria-hidden="true" inner_html=shapes /></div> }.into_any()
+}
+
+/// A bar for each name, with its value and how that reads.
+pub fn bars(bars: Vec<(String, f64, String)>) -> AnyView {
+    let longest = bars.iter().map(|(_, value, _)| *value).fold(f64::MIN_POSITIVE, f64::max);
+    let row = |(name, value, text): (String, f64, String)| {
+        let width = format!("{:.1}%", (value * 100.0 / longest).max(1.0));
+        view! { <li><span>{name}</span><svg class="timeline" aria-hidden="true"><rect width=width height="100%" rx="4" /></svg><span class="muted">{text}</span></li> }
+    };
+    view! { <ul class="stages">{bars.into_iter().map(row).collect_view()}</ul> }.into_any()
+}
+
 pub fn axis(viewer: &Viewer, buckets: Buckets, ends_now: bool) -> AnyView {
     let (length, at) =
         (buckets.end().since(buckets.start), |quarter: usize| buckets.start_of(buckets.count * quarter / 4));

@@ -10,17 +10,17 @@ pub fn choice(link: Link, current: bool, class: &'static str, content: impl Into
     view! { <a class=class href=link.to_string() aria-current=current.then_some("true")>{content}</a> }.into_any()
 }
 
-pub fn menu(id: &'static str, label: impl IntoView + 'static, content: impl IntoView + 'static) -> AnyView {
-    menu_with_tip(id, None, label, content)
+pub fn menu(id: impl Into<String>, label: impl IntoView + 'static, content: impl IntoView + 'static) -> AnyView {
+    menu_with_tip(id.into(), None, label, content)
 }
 
 /// For a button that shows only an icon.
 pub fn icon_menu(id: &'static str, icon: Icon, name: &'static str, content: impl IntoView + 'static) -> AnyView {
-    menu_with_tip(id, Some(name), view! { {icon.view()}<span class="for-readers">{name}</span> }, content)
+    menu_with_tip(id.into(), Some(name), view! { {icon.view()}<span class="for-readers">{name}</span> }, content)
 }
 
 fn menu_with_tip(
-    id: &'static str,
+    id: String,
     tip: Option<&'static str>,
     label: impl IntoView + 'static,
     content: impl IntoView + 'static,

@@ -67,10 +67,14 @@ pub fn text_field(
 }
 
 pub fn json_field(label: &'static str, value: String) -> AnyView {
-    // As markup that is escaped here, since a textarea's children are otherwise written out raw.
-    let escaped = value.replace('&', "&amp;").replace('<', "&lt;");
+    let escaped = textarea_markup(&value);
     view! {
         <label class="labelled">{label}<textarea name="input" rows="10" spellcheck="false" placeholder="{\"region\": \"eu\"}" inner_html=escaped></textarea></label>
     }
     .into_any()
+}
+
+/// A textarea's children would be written out raw. The browser drops the first line break.
+pub fn textarea_markup(text: &str) -> String {
+    format!("\n{}", text.replace('&', "&amp;").replace('<', "&lt;"))
 }

@@ -7,3 +7,5 @@ pub mod dialog;
 pub mod filters;
 pub mod first_job;
 pub mod job_actions;
+pub mod saved;
+pub mod task_panel;

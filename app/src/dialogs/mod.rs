@@ -1,5 +1,6 @@
 //! The dialogs that any page can open, with `dialog=KIND` and `of=ID` in its address.
 
+mod cancel;
 mod job;
 mod run;
 
@@ -14,6 +15,8 @@ pub(crate) async fn load(viewer: &Viewer, here: &Link) -> Result<Option<AnyView>
     Ok(match here.get("dialog") {
         Some("keys") => Some(keys(here)),
         Some("zone") => Some(zone(viewer, here)),
+        Some("terminate-all") => Some(cancel::all(viewer, here).await?),
+        Some(kind @ ("cancel" | "terminate")) => Some(cancel::load(viewer, here, kind).await?),
         Some(kind) if job::KINDS.contains(&kind) => Some(job::load(viewer, here, kind).await?),
         Some(kind) if run::KINDS.contains(&kind) => Some(run::load(viewer, here, kind).await?),
         _ => None,

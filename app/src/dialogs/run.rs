@@ -10,20 +10,16 @@ use crate::components::dialog::{Ask, dialog, json_field};
 use crate::icon::Icon;
 use crate::links::Link;
 
-pub(super) const KINDS: [&str; 3] = ["cancel", "edit-input", "debug"];
+pub(super) const KINDS: [&str; 2] = ["edit-input", "debug"];
 
 /// More than this makes a text field slow.
 const EDITABLE_BYTES: usize = 256 << 10;
 
 pub(super) async fn load(viewer: &Viewer, here: &Link, kind: &str) -> Result<AnyView> {
-    let RunDetail { run, job, .. } = viewer.engine.run(here.parsed::<RunId>("run")?.unwrap_or_default()).await?;
+    let RunDetail { run, .. } = viewer.engine.run(here.parsed::<RunId>("run")?.unwrap_or_default()).await?;
     let (id, step) = (run.id, here.get("of").unwrap_or_default());
-    let ask = |title: String, button, is_destructive| Ask {
-        title,
-        action: format!("/runs/{id}/{kind}"),
-        button,
-        is_destructive,
-    };
+    let ask =
+        |title: String, button| Ask { title, action: format!("/runs/{id}/{kind}"), button, is_destructive: false };
     let refuse = |title: String, why: String| {
         dialog(
             "narrow",
@@ -38,18 +34,12 @@ pub(super) async fn load(viewer: &Viewer, here: &Link, kind: &str) -> Result<Any
             .then(|| format!("The input is {}, too large to edit here.", byte_size(json.get().len() as i64)))
     };
     Ok(match kind {
-        "cancel" => {
-            let window = (run.lane == Some(model::run::Lane::Live))
-                .then_some(" The job then waits at this window until you resume it or skip the window.");
-            let about = view! { <p>"Its processes are stopped, along with its shards and the runs that it called. What it has written so far stays written."{window}</p> };
-            ask(format!("Cancel {} #{id}?", shorten(&job.name, 80)), "Cancel the run", true).view(here, about)
-        }
         "edit-input" => {
             let (title, input) =
                 (format!("Restart #{id} with another input"), viewer.engine.stored_json(id, None).await?);
             match input.as_ref().and_then(too_large) {
                 Some(why) => refuse(title, format!("{why} Use: runboard restart {id} --input @FILE")),
-                None => ask(title, "Restart", false)
+                None => ask(title, "Restart")
                     .view(here, json_field("Input, as JSON", input.map(|input| indented(&input)).unwrap_or_default())),
             }
         }
@@ -69,7 +59,7 @@ pub(super) async fn load(viewer: &Viewer, here: &Link, kind: &str) -> Result<Any
                 "The step really executes, as the job file has it now, and whatever it writes is written. The job's status, windows and counts do not change.",
             );
             let fields = view! { {warning}{field}<input type="hidden" name="step" value=step.to_owned() /> };
-            ask(title, "Execute the step", false).view(here, fields)
+            ask(title, "Execute the step").view(here, fields)
         }
     })
 }

@@ -1,10 +1,12 @@
 //! What surrounds every page.
 
 use leptos::prelude::*;
+use model::monitor::Stall;
 
 use crate::components::controls::banner;
+use crate::components::task_panel::Tasks;
 use crate::icon::{Icon, SPRITE};
-use crate::links::{HISTORY, JOBS, Link};
+use crate::links::{HISTORY, JOBS, Link, MONITOR, QUERY};
 use crate::{Site, Viewer};
 
 pub(super) fn document(site: &Site, title: &str, zone: Option<&str>, body: impl FnOnce() -> AnyView) -> String {
@@ -39,7 +41,9 @@ pub(super) struct Page<'a> {
 
 impl Page<'_> {
     /// `content` gives the page, and perhaps a dialog to put in front of it.
-    pub fn render(self, viewer: &Viewer, content: impl FnOnce() -> (AnyView, Option<AnyView>)) -> String {
+    pub async fn render(self, viewer: &Viewer, content: impl FnOnce() -> (AnyView, Option<AnyView>)) -> String {
+        // A page that says that the database failed must still be shown.
+        let (stalls, tasks) = futures_util::join!(viewer.engine.stalls(), Tasks::load(viewer));
         document(&viewer.site, &self.title, Some(viewer.zone.name()), || {
             let (main, dialog) = content();
             let demo = "This is the demo. The example jobs really run; their past month is generated, and marked so.";
@@ -51,7 +55,9 @@ impl Page<'_> {
                 <div id="shell" inert=dialog.is_some()>
                     {top_bar(viewer, self.section, self.here)}
                     {viewer.site.demo.then(|| view! { <aside class="demo-note" aria-label="Demo">{Icon::Info.view()}{demo}</aside> })}
+                    {stalls.unwrap_or_default().into_iter().map(|stall| stall_note(viewer, stall)).collect_view()}
                     {main}
+                    {tasks.ok().map(|tasks| tasks.view(viewer, self.here))}
                 </div>
                 {dialog}
                 <div id="notice" role="status" data-keep>{notice}</div>
@@ -62,6 +68,22 @@ impl Page<'_> {
     }
 }
 
+fn stall_note(viewer: &Viewer, stall: Stall) -> AnyView {
+    let text = match stall {
+        Stall::Scheduler { since } => format!(
+            "The scheduler has stopped: what was due at {} has not been queued. See the server's log, and restart it.",
+            viewer.time_beside(since, viewer.now)
+        )
+        .into_any(),
+        Stall::NoAgent { queue, cluster } => view! {
+            "No agent can take the work in the queue "<a class="link" href=Link::queue(&queue).to_string()>{queue.clone()}</a>
+            {format!(": the cluster “{cluster}” has none that is live.")}
+        }
+        .into_any(),
+    };
+    view! { <div class="stall bad" role="alert">{Icon::Warning.view()}<span>{text}</span></div> }.into_any()
+}
+
 fn top_bar(viewer: &Viewer, section: &'static str, here: &Link) -> impl IntoView + use<> {
     let tab = |path: &'static str, label: &'static str| {
         view! { <a href=Link::to(path).to_string() aria-current=(path == section).then_some("page")>{label}</a> }
@@ -69,7 +91,7 @@ fn top_bar(viewer: &Viewer, section: &'static str, here: &Link) -> impl IntoView
     view! {
         <header class="top-bar">
             <a class="brand" href=JOBS>{Icon::Logo.view()}<span>"Runboard"</span></a>
-            <nav aria-label="Sections">{tab(JOBS, "Jobs")}{tab(HISTORY, "History")}</nav>
+            <nav aria-label="Sections">{tab(JOBS, "Jobs")}{tab(HISTORY, "History")}{tab(MONITOR, "Monitor")}{tab(QUERY, "Query")}</nav>
             <form class="field find" action="/find" role="search" aria-label="Jobs and runs">
                 {Icon::Search.view()}
                 <input type="search" name="q" placeholder="Find a job or run" aria-label="Find a job or run" autocomplete="off" data-key="/" />

@@ -4,5 +4,7 @@ pub mod history;
 pub mod job;
 pub mod jobs;
 mod layout;
+pub mod monitor;
 pub mod problem;
+pub mod query;
 pub mod sign_in;

@@ -17,9 +17,11 @@ for (const [colorScheme, width] of [
       await server.define({
         [LONG]: `webhook = true${step("read", work, "for_each = [1, 2]")}${step(LONG.slice(0, 100), `echo ${LONG} >&2; exit 1`)}`,
         idle: step("work", "true"),
+        [`w${LONG}`]: `cluster = "gpu"\nqueue = "${LONG}"${step("work", "true")}`,
       });
       await server.run(LONG, { region: "eu" });
       await server.ended((await server.post("/runs/1/steps/read/debug")).id);
+      for (let n = 0; n < 2; n++) await server.trigger(`w${LONG}`);
       await server.post("/jobs/idle/pause", { reason: LONG });
       await server.post(
         "/reports",
@@ -32,6 +34,13 @@ for (const [colorScheme, width] of [
         "/jobs?dialog=keys",
         "/jobs/1",
         "/jobs/idle",
+        "/monitor",
+        "/monitor?job=3&dialog=terminate&of=3",
+        "/monitor?tab=completed",
+        "/monitor?tab=queues",
+        `/monitor?tab=queues&queue=${LONG}`,
+        "/query?sql=SELECT+nope",
+        "/query?sql=SELECT+job,+count(*)+FROM+runs+GROUP+BY+1",
       ];
       const views = [
         "",
@@ -45,6 +54,7 @@ for (const [colorScheme, width] of [
       ];
       for (const path of [...paths, ...views.map((query) => `/history?${query}`)]) {
         await open(path);
+        if (path === "/monitor") await page.locator("#tasks button").click();
         const { violations } = await new AxeBuilder({ page }).analyze();
         expect
           .soft(

@@ -37,17 +37,16 @@ pub(crate) fn new_secret() -> String {
 
 impl Engine {
     pub async fn authenticate(&self, proof: &Proof) -> Result<Session> {
-        let who = match proof {
-            Proof::Bearer(token) => self.token_holder(&hash(token)).await?,
+        Ok(match proof {
+            Proof::Bearer(token) => self.local_session(&self.token_holder(&hash(token)).await?),
             Proof::Cookie(secret) => {
                 let session = self.valid(&hash(secret), BROWSER).await?;
                 if let Some(issuer) = &session.issuer {
                     self.token_holder(issuer).await?;
                 }
-                session.name
+                Session { signed_in_at: session.created_at, ..self.local_session(&session.name) }
             }
-        };
-        Ok(self.local_session(&who))
+        })
     }
 
     async fn token_holder(&self, hash: &[u8]) -> Result<String> {
@@ -85,7 +84,7 @@ impl Engine {
     // The rest is for whoever can open the database: the server itself and its command line.
 
     pub fn local_session(&self, who: &str) -> Session {
-        Session { engine: self.clone(), who: who.to_owned() }
+        Session { engine: self.clone(), who: who.to_owned(), signed_in_at: self.0.started_at }
     }
 
     pub async fn new_sign_in_link(&self) -> Result<String> {

@@ -34,11 +34,13 @@ pub struct Settings {
     pub clock: Clock,
     /// Accepted as an admin's bearer token, and never stored.
     pub admin_token: Option<String>,
+    /// As `task_executions` names it.
+    pub organization: String,
 }
 
 impl Default for Settings {
     fn default() -> Self {
-        Self { clock: Arc::new(runner::now), admin_token: None }
+        Self { clock: Arc::new(runner::now), admin_token: None, organization: "default".into() }
     }
 }
 
@@ -51,6 +53,8 @@ struct Shared {
     writer: Writer,
     signals: Arc<Signals>,
     admin_token_hash: Option<Vec<u8>>,
+    organization: String,
+    started_at: Timestamp,
     job_folder: Mutex<JobFolder>,
     /// Why a job cannot take messages, by its name.
     message_problems: Mutex<BTreeMap<String, String>>,
@@ -65,6 +69,8 @@ impl Engine {
         Self(Arc::new(Shared {
             writer: Writer::start(db.clone(), settings.clock.clone(), signals.clone()),
             db,
+            organization: settings.organization,
+            started_at: (settings.clock)(),
             clock: settings.clock,
             signals,
             admin_token_hash: settings
@@ -93,6 +99,8 @@ impl Engine {
 pub struct Session {
     engine: Engine,
     who: String,
+    /// For a token, when this server started.
+    signed_in_at: Timestamp,
 }
 
 impl Session {

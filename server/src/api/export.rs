@@ -1,4 +1,4 @@
-//! Every run that a filter matches, as a file. It is read a page at a time, so its size costs no memory.
+//! Runs and the answers to queries, as files.
 
 use axum::body::Body;
 use axum::http::header::{CONTENT_DISPOSITION, CONTENT_TYPE};
@@ -8,9 +8,13 @@ use model::Error;
 use model::areas::History;
 use model::filter::RunFilter;
 use model::history::{Effort, MAX_PAGE_RUNS, RunPage};
+use model::query::Answer;
 use serde_json::Value;
 
 use super::runs::RunView;
+
+/// Tells Excel that a file is UTF-8.
+const MARK: &str = "\u{feff}";
 
 const COLUMNS: [&str; 24] = [
     "id",
@@ -39,13 +43,9 @@ const COLUMNS: [&str; 24] = [
     "error",
 ];
 
-/// `format` is `csv` or `json`.
+/// `format` is `csv` or `json`. The runs are read a page at a time, so their number costs no memory.
 pub async fn runs(session: Session, filter: RunFilter, format: &str) -> Result<Response, Error> {
-    let (is_csv, kind) = match format.to_lowercase().as_str() {
-        "csv" => (true, "text/csv; charset=utf-8"),
-        "json" => (false, "application/json"),
-        _ => return Err(Error::invalid("format: use csv or json")),
-    };
+    let is_csv = is_csv(format)?;
     // The first page is read before the answer begins, so that a bad filter is an error and not a broken file.
     let first = session.runs(&filter, None, MAX_PAGE_RUNS, Effort::Usual).await?;
     let chunks = futures_util::stream::try_unfold((Some(first), true, 0), move |(page, is_first, mut written)| {
@@ -62,8 +62,42 @@ pub async fn runs(session: Session, filter: RunFilter, format: &str) -> Result<R
             Ok(Some((chunk, (page, false, written))))
         }
     });
-    let name = format!("attachment; filename=\"runs.{}\"", if is_csv { "csv" } else { "json" });
-    Ok(([(CONTENT_TYPE, kind.to_owned()), (CONTENT_DISPOSITION, name)], Body::from_stream(chunks)).into_response())
+    Ok(file("runs", is_csv, Body::from_stream(chunks)))
+}
+
+/// A query's answer. A file that silently lacked rows would be worse than none.
+pub fn answer(answer: &Answer, format: &str) -> Result<Response, Error> {
+    let is_csv = is_csv(format)?;
+    if answer.truncated {
+        return Err(Error::invalid(
+            "The answer has more rows than can be exported. Narrow the query, or give it a LIMIT.",
+        ));
+    }
+    let bytes = if is_csv {
+        [MARK.into(), answer_csv(answer)].concat()
+    } else {
+        serde_json::to_vec(answer).expect("it is plain data")
+    };
+    Ok(file("query", is_csv, bytes.into()))
+}
+
+pub fn answer_csv(Answer { columns, rows, .. }: &Answer) -> Vec<u8> {
+    let names = columns.iter().map(|name| cell(&name.as_str().into())).collect();
+    records([names].into_iter().chain(rows.iter().map(|row| row.iter().map(cell).collect::<Vec<_>>())), "")
+}
+
+fn is_csv(format: &str) -> Result<bool, Error> {
+    match format.to_lowercase().as_str() {
+        "csv" => Ok(true),
+        "json" => Ok(false),
+        _ => Err(Error::invalid("format: use csv or json")),
+    }
+}
+
+fn file(name: &str, is_csv: bool, body: Body) -> Response {
+    let (extension, kind) = if is_csv { ("csv", "text/csv; charset=utf-8") } else { ("json", "application/json") };
+    let name = format!("attachment; filename=\"{name}.{extension}\"");
+    ([(CONTENT_TYPE, kind.to_owned()), (CONTENT_DISPOSITION, name)], body).into_response()
 }
 
 fn json(runs: &[RunView], written: usize, [is_first, is_last]: [bool; 2]) -> Vec<u8> {
@@ -77,12 +111,18 @@ fn json(runs: &[RunView], written: usize, [is_first, is_last]: [bool; 2]) -> Vec
 }
 
 fn csv(runs: &[RunView], is_first: bool) -> Vec<u8> {
-    // The mark tells Excel that this is UTF-8.
-    let mut writer = csv::Writer::from_writer(Vec::from(if is_first { "\u{feff}" } else { "" }));
     let row = |run: &RunView| {
         serde_json::to_value(run).map(|run| COLUMNS.map(|column| cell(&run[column]))).expect("a run is plain data")
     };
-    for record in is_first.then(|| COLUMNS.map(str::to_owned)).into_iter().chain(runs.iter().map(row)) {
+    records(
+        is_first.then(|| COLUMNS.map(str::to_owned)).into_iter().chain(runs.iter().map(row)),
+        if is_first { MARK } else { "" },
+    )
+}
+
+fn records(records: impl Iterator<Item = impl IntoIterator<Item = String>>, start: &str) -> Vec<u8> {
+    let mut writer = csv::Writer::from_writer(Vec::from(start));
+    for record in records {
         writer.write_record(record).expect("writing to memory cannot fail");
     }
     writer.into_inner().expect("writing to memory cannot fail")

@@ -9,6 +9,7 @@ pub mod logs;
 pub mod queues;
 mod reports;
 pub mod runs;
+pub mod sql;
 pub mod triggers;
 
 use axum::extract::DefaultBodyLimit;
@@ -59,6 +60,9 @@ pub fn router() -> Router<App> {
         .routes(routes!(history::export))
         .routes(routes!(runs::get))
         .routes(routes!(runs::cancel))
+        .routes(routes!(runs::cancel_and_continue))
+        .routes(routes!(runs::cancel_all))
+        .routes(routes!(runs::dismiss))
         .routes(routes!(runs::park))
         .routes(routes!(runs::unpark))
         .routes(routes!(data::input))
@@ -67,6 +71,7 @@ pub fn router() -> Router<App> {
         .routes(routes!(data::recorded_input))
         .routes(routes!(logs::page))
         .routes(routes!(logs::text))
+        .routes(routes!(sql::post))
         .routes(routes!(reports::post));
     let (router, mut document) =
         OpenApiRouter::with_openapi(Document::openapi()).nest("/api/v1", routes).split_for_parts();

@@ -106,6 +106,8 @@ pub struct StepView {
     pub name: String,
     pub parent: Option<String>,
     pub stage: Option<String>,
+    /// Null unless the step names one in place of its stage's.
+    pub classification: Option<model::stage::Class>,
     pub status: Status,
     pub outcome: Option<Outcome>,
     pub attempt: Option<i64>,
@@ -134,6 +136,7 @@ impl From<Step> for StepView {
             name,
             parent,
             stage,
+            classification,
             status,
             outcome,
             attempt,
@@ -152,6 +155,7 @@ impl From<Step> for StepView {
             name,
             parent,
             stage,
+            classification,
             status,
             outcome,
             attempt,
@@ -220,3 +224,28 @@ action!(
 );
 action!(park, Action::Park, "/runs/{id}/park", "Hold a scheduled or queued run", "The run");
 action!(unpark, Action::Unpark, "/runs/{id}/unpark", "Let a parked run go on", "The run");
+
+/// Cancel a run and free its slot at once, although its work may still be alive
+#[utoipa::path(post, path = "/runs/{id}/cancel-and-continue", params(("id" = i64, Path)), responses((status = 200, description = "The run", body = RunView)))]
+pub async fn cancel_and_continue(Extension(session): Caller, Path(id): Path<RunId>) -> Answer<Json<RunView>> {
+    Ok(Json(session.cancel_and_continue(id).await?.run.into()))
+}
+
+#[derive(Serialize, ToSchema)]
+pub struct Cancelled {
+    cancelled: usize,
+}
+
+/// Cancel all of a job's queued, parked and running runs
+#[utoipa::path(post, path = "/jobs/{name}/cancel", params(("name" = String, Path)), responses((status = 200, description = "How many", body = Cancelled)))]
+pub async fn cancel_all(Extension(session): Caller, Path(name): Path<String>) -> Answer<Json<Cancelled>> {
+    Ok(Json(Cancelled {
+        cancelled: session.cancel_all(model::areas::Jobs::job_named(&session, &name).await?.id).await?,
+    }))
+}
+
+/// Dismiss the failure of a debug run
+#[utoipa::path(post, path = "/runs/{id}/dismiss", params(("id" = i64, Path)), responses((status = 200, description = "The run", body = RunView)))]
+pub async fn dismiss(Extension(session): Caller, Path(id): Path<RunId>) -> Answer<Json<RunView>> {
+    Ok(Json(session.dismiss(id).await?.into()))
+}

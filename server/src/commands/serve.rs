@@ -41,6 +41,9 @@ pub struct Options {
     /// The most runs that this server executes at once, over all queues
     #[arg(long, env = "RUNBOARD_SLOTS", value_name = "N", default_value_t = 64)]
     slots: usize,
+    /// The organization that task_executions names
+    #[arg(long, env = "RUNBOARD_ORGANIZATION", value_name = "NAME", default_value = "default")]
+    organization: String,
 }
 
 impl Serve {
@@ -78,7 +81,11 @@ impl Server {
         let db = options.storage.open().await?;
         let engine = Engine::new(
             db.clone(),
-            Settings { admin_token: std::env::var("RUNBOARD_ADMIN_TOKEN").ok(), ..Settings::default() },
+            Settings {
+                admin_token: std::env::var("RUNBOARD_ADMIN_TOKEN").ok(),
+                organization: options.organization.clone(),
+                ..Settings::default()
+            },
         );
         Ok(Self { engine, options, claim, db, listener, folder: None })
     }
@@ -104,6 +111,7 @@ impl Server {
         loops.spawn(engine.clone().run_leases(claim.agent.clone()));
         loops.spawn(engine.clone().run_removals());
         loops.spawn(engine.clone().run_messages());
+        loops.spawn(engine.clone().run_upkeep());
         folder.map(|folder| loops.spawn(folder.watch()));
 
         let address = reachable(listener.local_addr()?);

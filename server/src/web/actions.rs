@@ -10,6 +10,7 @@ use engine::calendar::Zone;
 use engine::{Acted, Request, Restart, Session};
 use model::action::Action;
 use model::areas::Jobs;
+use model::history::Shelf;
 use model::hold::HoldKind;
 use model::run::{Trigger, Window};
 use model::snapshot::typed_json;
@@ -34,21 +35,26 @@ pub(super) struct Fields {
     reason: String,
     until: String,
     step: String,
-    name: String,
+    pub name: String,
     query: String,
     zone: String,
+    pub ids: String,
+    pub at_once: bool,
+    pub limit: String,
+    pub paused: Option<bool>,
+    pub panel: String,
 }
 
 /// Where to go next, and what to say there.
-type Done = Result<(Link, String)>;
+pub(super) type Done = Result<(Link, String)>;
 
 impl Fields {
-    fn back(&self) -> Link {
+    pub fn back(&self) -> Link {
         Link::local(&self.back).without_dialog()
     }
 
     /// After a failure a dialog stays open, so that what was typed can be mended.
-    fn lead_on(&self, headers: &HeaderMap, done: Done) -> Response {
+    pub fn lead_on(&self, headers: &HeaderMap, done: Done) -> Response {
         let (link, text, failed) = match done {
             Ok((link, text)) => (link, text, false),
             Err(error) => (Link::local(&self.back), error.to_string(), true),
@@ -76,6 +82,10 @@ async fn act_on_job(session: &Session, id: JobId, action: &str, form: &Fields, z
             if back.path() == JOBS { back } else { Link::to(JOBS) },
             format!("{} is being deleted.", job.name),
         ));
+    }
+    if action == "cancel" {
+        let count = session.cancel_all(id).await?;
+        return Ok((back, format!("Cancelled {} of {}.", model::text::counted(count as i64, "run"), job.name)));
     }
     // The rest goes by name, and another job may have this one's.
     if let Some(why) = job.why_not_own().filter(|_| job.own.is_none() || job.removal.is_some()) {
@@ -144,37 +154,48 @@ async fn act_on_run(session: &Session, id: RunId, action: &str, form: &Fields) -
             let debug = session.debug(id, &form.step, typed_json(&form.input)?, Trigger::Manual).await?.run.id;
             return Ok((form.back().selecting(debug), format!("Debug run #{debug} is on its way.")));
         }
+        "dismiss" => {
+            return session
+                .dismiss(id)
+                .await
+                .map(|_| (form.back(), format!("The failure of run #{id} was dismissed.")));
+        }
         other => {
             let action: Action = other.parse()?;
-            let Acted { run, needless } = session.act(action, id, Trigger::Manual).await?;
-            let said = match (needless, run.run.state()) {
-                (Some(why), _) => format!("Run #{id} was left as it is. {why}"),
-                (_, State::Running) => format!("Stopping run #{id}."),
-                _ => format!("Run #{id} was {}.", action.done()),
-            };
-            return Ok((form.back(), said));
+            return Ok((form.back(), in_words(action, &session.act(action, id, Trigger::Manual).await?)));
         }
     };
     let again = session.restart(id, how, Trigger::Manual).await?.run.id;
     Ok((form.back().selecting(again), format!("Run #{id} was restarted as #{again}.")))
 }
 
-pub(super) async fn save_view(
-    Extension(session): Extension<Session>,
-    headers: HeaderMap,
-    Form(form): Form<Fields>,
-) -> Response {
-    let saved = session.save_view(&form.name, form.query.clone()).await;
-    form.lead_on(&headers, saved.map(|()| (form.back(), format!("The view “{}” was saved.", form.name.trim()))))
+pub(super) fn in_words(action: Action, Acted { run, needless }: &Acted) -> String {
+    let id = run.run.id;
+    match (needless, run.run.state()) {
+        (Some(why), _) => format!("Run #{id} was left as it is. {why}"),
+        (_, State::Running) => format!("Stopping run #{id}."),
+        _ => format!("Run #{id} was {}.", action.done()),
+    }
 }
 
-pub(super) async fn delete_view(
+pub(super) async fn save(
     Extension(session): Extension<Session>,
+    Path(shelf): Path<Shelf>,
     headers: HeaderMap,
     Form(form): Form<Fields>,
 ) -> Response {
-    let deleted = session.delete_view(&form.name).await;
-    form.lead_on(&headers, deleted.map(|()| (form.back(), format!("The view “{}” was deleted.", form.name))))
+    let saved = session.save(shelf, &form.name, form.query.clone()).await;
+    form.lead_on(&headers, saved.map(|()| (form.back(), format!("The {shelf} “{}” was saved.", form.name.trim()))))
+}
+
+pub(super) async fn delete_saved(
+    Extension(session): Extension<Session>,
+    Path(shelf): Path<Shelf>,
+    headers: HeaderMap,
+    Form(form): Form<Fields>,
+) -> Response {
+    let deleted = session.delete_saved(shelf, &form.name).await;
+    form.lead_on(&headers, deleted.map(|()| (form.back(), format!("The {shelf} “{}” was deleted.", form.name))))
 }
 
 pub(super) async fn choose_zone(headers: HeaderMap, Form(form): Form<Fields>) -> Response {

@@ -6,6 +6,7 @@ mod auth;
 mod events;
 mod guards;
 mod hooks;
+mod monitor;
 mod pages;
 mod problem;
 
@@ -60,6 +61,9 @@ pub fn router(app: App, hosts: Hosts) -> Router {
         .route("/", get(async || Redirect::to(app::links::JOBS)))
         .route(app::links::JOBS, get(pages::jobs))
         .route(app::links::HISTORY, get(pages::history))
+        .route(app::links::MONITOR, get(pages::monitor))
+        .route(app::links::QUERY, get(pages::query))
+        .route(app::links::QUERY_EXPORT, get(pages::export_answer))
         .route("/find", get(pages::find))
         .route("/fn/{name}", post(pages::server_function))
         .route("/events", get(events::stream))
@@ -67,8 +71,11 @@ pub fn router(app: App, hosts: Hosts) -> Router {
         .route(app::links::EXPORT, get(pages::export))
         .route("/jobs/{id}/{action}", post(actions::on_job).layer(DefaultBodyLimit::max(crate::api::BODY_BYTES)))
         .route("/runs/{id}/{action}", post(actions::on_run).layer(DefaultBodyLimit::max(crate::api::BODY_BYTES)))
-        .route("/views/save", post(actions::save_view))
-        .route("/views/delete", post(actions::delete_view))
+        .route("/cancel", post(monitor::cancel))
+        .route("/queues", post(monitor::configure_queue))
+        .route("/tasks", post(monitor::arrange_panel))
+        .route("/saved/{shelf}/save", post(actions::save).layer(DefaultBodyLimit::max(4 * SMALL_BODY_BYTES)))
+        .route("/saved/{shelf}/delete", post(actions::delete_saved))
         .route("/zone", post(actions::choose_zone))
         .route("/sign-out", post(auth::sign_out))
         .merge(crate::api::router())

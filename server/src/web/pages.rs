@@ -55,27 +55,30 @@ impl FromRequestParts<App> for Viewing {
             zone_is_chosen,
             is_refreshing: headers.contains_key("runboard-refresh"),
             origin: origin(headers),
+            panel: cookie(headers, super::monitor::PANEL_COOKIE)
+                .map(|panel| app::Panel::parse(&panel))
+                .unwrap_or_default(),
             notice: cookie(headers, NOTICE_COOKIE).and_then(|notice| serde_json::from_str(&notice).ok()),
             islands_held: header(ISLANDS_HEADER).split(',').map(str::to_owned).collect(),
         }))
     }
 }
 
-fn respond(viewer: &Viewer, page: model::Result<String>) -> Response {
+async fn respond(viewer: &Viewer, page: model::Result<String>) -> Response {
     let (status, html) = match page.map_err(Problem::from) {
         Ok(html) => (StatusCode::OK, html),
-        Err(problem) => (problem.code(), pages::problem::page(viewer, problem.title, problem.detail)),
+        Err(problem) => (problem.code(), pages::problem::page(viewer, problem.title, problem.detail).await),
     };
     let shown_once = viewer.notice.as_ref().map(|_| set_cookie(&HeaderMap::new(), NOTICE_COOKIE, "", 0));
     (status, shown_once, Html(html)).into_response()
 }
 
 pub(super) async fn jobs(Viewing(viewer): Viewing, RawQuery(query): RawQuery) -> Response {
-    respond(&viewer, pages::jobs::page(&viewer, &query.unwrap_or_default()).await)
+    respond(&viewer, pages::jobs::page(&viewer, &query.unwrap_or_default()).await).await
 }
 
 pub(super) async fn job(Viewing(viewer): Viewing, Path(job): Path<String>, RawQuery(query): RawQuery) -> Response {
-    respond(&viewer, pages::job::page(&viewer, &job, &query.unwrap_or_default()).await)
+    respond(&viewer, pages::job::page(&viewer, &job, &query.unwrap_or_default()).await).await
 }
 
 pub(super) async fn export(
@@ -89,7 +92,21 @@ pub(super) async fn export(
 }
 
 pub(super) async fn history(Viewing(viewer): Viewing, RawQuery(query): RawQuery) -> Response {
-    respond(&viewer, pages::history::page(&viewer, &query.unwrap_or_default()).await)
+    respond(&viewer, pages::history::page(&viewer, &query.unwrap_or_default()).await).await
+}
+
+pub(super) async fn monitor(Viewing(viewer): Viewing, RawQuery(query): RawQuery) -> Response {
+    respond(&viewer, pages::monitor::page(&viewer, &query.unwrap_or_default()).await).await
+}
+
+pub(super) async fn query(Viewing(viewer): Viewing, RawQuery(query): RawQuery) -> Response {
+    respond(&viewer, pages::query::page(&viewer, &query.unwrap_or_default()).await).await
+}
+
+pub(super) async fn export_answer(Viewing(viewer): Viewing, RawQuery(query): RawQuery) -> Result<Response, Problem> {
+    let link = Link::parse(JOBS, &query.unwrap_or_default());
+    let answer = viewer.engine.query(link.get("sql").unwrap_or_default()).await?;
+    Ok(crate::api::export::answer(&answer, link.get("format").unwrap_or("csv"))?)
 }
 
 /// A run's number opens the run, and a job's whole name its page. Anything else searches the jobs' names.
@@ -116,5 +133,5 @@ pub(super) async fn server_function(Viewing(viewer): Viewing, request: Request) 
 
 pub(super) async fn not_found(Viewing(viewer): Viewing, request: Request) -> Response {
     let error = Error::NotFound("There is nothing at this address.".into());
-    if wants_page(&request) { respond(&viewer, Err(error)) } else { Problem::from(error).into_response() }
+    if wants_page(&request) { respond(&viewer, Err(error)).await } else { Problem::from(error).into_response() }
 }

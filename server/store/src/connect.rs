@@ -3,10 +3,12 @@
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+use model::query::MOST_AT_ONCE;
 use model::{Error, Result};
 use sqlx::postgres::{PgConnectOptions, PgPoolOptions};
 use sqlx::sqlite::{SqliteConnectOptions, SqliteJournalMode, SqlitePoolOptions, SqliteSynchronous};
 use sqlx::{ConnectOptions, Executor};
+use tokio::sync::Semaphore;
 
 use crate::db::{Db, failed};
 
@@ -64,9 +66,7 @@ async fn open_sqlite(path: &Path) -> Result<Db> {
     let writer = pool(1).idle_timeout(None).connect_with(writing).await.map_err(failed)?;
     sqlx::migrate!("../../migrations/sqlite").run(&writer).await.map_err(failed)?;
     let readers = pool(READERS).connect_lazy_with(options.pragma("query_only", "ON"));
-    let mut wal = path.as_os_str().to_owned();
-    wal.push("-wal");
-    Ok(Db::Sqlite { writer, readers, wal: wal.into() })
+    Ok(Db::Sqlite { writer, readers, file: path.to_owned(), queries: Semaphore::new(MOST_AT_ONCE).into() })
 }
 
 async fn open_postgres(url: &str) -> Result<Db> {
@@ -85,5 +85,9 @@ async fn open_postgres(url: &str) -> Result<Db> {
             })
             .connect_lazy_with(options.clone())
     };
-    Ok(Db::Postgres { writer: pool(1), readers: pool(POSTGRES_CONNECTIONS) })
+    Ok(Db::Postgres {
+        writer: pool(1),
+        readers: pool(POSTGRES_CONNECTIONS),
+        queries: Semaphore::new(MOST_AT_ONCE).into(),
+    })
 }

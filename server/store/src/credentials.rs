@@ -36,10 +36,13 @@ pub async fn of_kind(conn: &mut Conn, kind: &str) -> Result<Vec<Credential>> {
     conn.all(sql!(format!("{SELECT} WHERE kind = ? ORDER BY name"), kind), read).await
 }
 
-/// Also clears out those that have expired.
+/// Says how many there were.
+pub async fn delete_expired(tx: &mut Tx, now: Timestamp) -> Result<usize> {
+    Ok(tx.all(sql!("DELETE FROM credentials WHERE expires_at < ? RETURNING 1", now), |_| Ok(())).await?.len())
+}
+
 pub async fn insert(tx: &mut Tx, credential: &Credential) -> Result<()> {
     let Credential { hash, kind, name, issuer, created_at, expires_at } = credential;
-    tx.execute(sql!("DELETE FROM credentials WHERE expires_at < ?", *created_at)).await?;
     let text = "INSERT INTO credentials (hash, kind, name, issuer, created_at, expires_at) VALUES (?, ?, ?, ?, ?, ?)";
     tx.execute(sql!(text, &hash[..], kind.as_str(), name.as_str(), issuer.as_deref(), *created_at, *expires_at)).await
 }

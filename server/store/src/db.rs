@@ -2,20 +2,23 @@
 
 use std::ops::{Deref, DerefMut};
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use model::{Error, Result};
 use sqlx::pool::PoolConnection;
 use sqlx::{AssertSqlSafe, Executor, PgPool, Postgres, Sqlite, SqlitePool, Transaction};
+use tokio::sync::Semaphore;
 
 use crate::sql::{Arg, DriverRow, Row, Sql};
 
 /// Past this size the WAL is emptied even if that means waiting for readers.
 const WAL_LIMIT_BYTES: u64 = 40 << 20;
 
+/// `queries` is the room for people's own SQL, which has connections of its own.
 #[derive(Clone, Debug)]
 pub enum Db {
-    Sqlite { writer: SqlitePool, readers: SqlitePool, wal: PathBuf },
-    Postgres { writer: PgPool, readers: PgPool },
+    Sqlite { writer: SqlitePool, readers: SqlitePool, file: PathBuf, queries: Arc<Semaphore> },
+    Postgres { writer: PgPool, readers: PgPool, queries: Arc<Semaphore> },
 }
 
 pub struct Conn(Driver);
@@ -57,8 +60,10 @@ impl Db {
 
     /// SQLite starts its WAL afresh only at a moment with no reader, which a busy dashboard may never give it.
     pub async fn trim_wal(&self) -> Result<()> {
-        if let Self::Sqlite { writer, wal, .. } = self
-            && wal.metadata().is_ok_and(|wal| wal.len() > WAL_LIMIT_BYTES)
+        if let Self::Sqlite { writer, file, queries, .. } = self
+            // A query may read for many seconds, and each write would wait for it in vain.
+            && queries.available_permits() == model::query::MOST_AT_ONCE
+            && PathBuf::from(format!("{}-wal", file.display())).metadata().is_ok_and(|wal| wal.len() > WAL_LIMIT_BYTES)
         {
             let trim = "PRAGMA busy_timeout = 100; PRAGMA wal_checkpoint(TRUNCATE); PRAGMA busy_timeout = 10000";
             writer.execute(trim).await.map_err(failed)?;
@@ -72,7 +77,7 @@ impl Db {
                 readers.close().await;
                 writer.close().await;
             }
-            Self::Postgres { writer, readers } => {
+            Self::Postgres { writer, readers, .. } => {
                 readers.close().await;
                 writer.close().await;
             }

@@ -68,7 +68,7 @@ impl Selection {
     }
 }
 
-async fn named_runs(conn: &mut Conn, page: Sql) -> Result<Vec<NamedRun>> {
+pub(crate) async fn named_runs(conn: &mut Conn, page: Sql) -> Result<Vec<NamedRun>> {
     let select = sql!(format!("SELECT {}, jobs.name, jobs.queue, jobs.cluster FROM (", *runs::COLUMNS)).then(page);
     let select =
         select.then(") AS page CROSS JOIN runs CROSS JOIN jobs WHERE runs.id = page.id AND jobs.id = runs.job_id");

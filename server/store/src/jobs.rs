@@ -69,6 +69,11 @@ pub async fn all(conn: &mut Conn) -> Result<Vec<Job>> {
     conn.all(select("id > 0 ORDER BY id"), read).await
 }
 
+pub async fn with_ids(conn: &mut Conn, ids: &[JobId]) -> Result<Vec<Job>> {
+    conn.gather(ids.chunks(256).map(|ids| select(sql!("id IN").then(Sql::list(ids.iter().copied())))).collect(), read)
+        .await
+}
+
 pub async fn get(conn: &mut Conn, id: JobId) -> Result<Option<Job>> {
     conn.first(select(sql!("id = ?", id)), read).await
 }

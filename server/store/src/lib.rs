@@ -15,7 +15,9 @@ pub mod history;
 pub mod ids;
 pub mod jobs;
 pub mod logs;
+pub mod monitor;
 pub mod planned;
+pub mod query;
 pub mod queues;
 pub mod removal;
 pub mod rollups;
@@ -24,6 +26,7 @@ pub mod snapshots;
 pub mod stats;
 pub mod steps;
 pub mod summaries;
+pub mod tasks;
 pub mod views;
 
 pub use connect::Location;

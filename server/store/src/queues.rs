@@ -1,8 +1,8 @@
-//! Queues' settings and depths, and the agents that serve them.
+//! Queues' settings, depths and logs, and the agents that serve them.
 
 use model::agent::AgentName;
 use model::queue::Queue;
-use model::{Result, Timestamp};
+use model::{JobId, Result, RunId, Timestamp};
 
 use crate::{Conn, Row, Tx};
 
@@ -35,4 +35,53 @@ pub async fn note_agent(tx: &mut Tx, AgentName { cluster, name }: &AgentName, no
 /// The clusters with an agent that was heard from after `since`.
 pub async fn live_clusters(conn: &mut Conn, since: Timestamp) -> Result<Vec<String>> {
     conn.all(sql!("SELECT DISTINCT cluster FROM agents WHERE seen_at > ?", since), Row::get).await
+}
+
+pub async fn log(tx: &mut Tx, queue: &str, at: Timestamp, message: &str) -> Result<()> {
+    tx.execute(sql!("INSERT INTO queue_log (queue, logged_at, message) VALUES (?, ?, ?)", queue, at, message)).await
+}
+
+/// Newest first.
+pub async fn logged(conn: &mut Conn, queue: &str, limit: usize) -> Result<Vec<(Timestamp, String)>> {
+    let select = sql!("SELECT logged_at, message FROM queue_log WHERE queue = ? ORDER BY logged_at DESC", queue);
+    conn.all(select.limit(limit), |row| Ok((row.get()?, row.get()?))).await
+}
+
+/// The runs that ended last in a queue, newest first: id, and when each was due, began and ended.
+pub async fn last_ended(
+    conn: &mut Conn,
+    queue: &str,
+    since: Timestamp,
+    limit: usize,
+) -> Result<Vec<(RunId, [Timestamp; 3])>> {
+    let select = sql!(
+        "SELECT id, scheduled_at, COALESCE(started_at, end_stored), end_stored FROM runs
+        WHERE ran_in_queue = ? AND end_stored >= ? ORDER BY end_stored DESC",
+        queue,
+        since
+    );
+    conn.all(select.limit(limit), |row| Ok((row.get()?, [row.get()?, row.get()?, row.get()?]))).await
+}
+
+/// How many of a queue's queued runs fell due from `since` on.
+pub async fn queued_since(conn: &mut Conn, queue: &str, since: Timestamp) -> Result<i64> {
+    let select =
+        "SELECT CAST(COALESCE(SUM((SELECT COUNT(*) FROM runs WHERE runs.job_id = jobs.id AND state < 3 AND state = 1
+        AND scheduled_at >= ?)), 0) AS BIGINT) FROM job_summaries CROSS JOIN jobs
+        WHERE oldest_queued IS NOT NULL AND jobs.id = job_id AND queue = ?";
+    Ok(conn.first(sql!(select, since, queue), Row::get).await?.unwrap_or(0))
+}
+
+/// The jobs with runs in a queue, longest wait first.
+pub async fn waiting_jobs(conn: &mut Conn, queue: &str, limit: usize) -> Result<Vec<JobId>> {
+    let select = "SELECT job_id FROM job_summaries CROSS JOIN jobs
+        WHERE oldest_queued IS NOT NULL AND jobs.id = job_id AND queue = ? ORDER BY oldest_queued, job_id";
+    conn.all(sql!(select, queue).limit(limit), Row::get).await
+}
+
+/// Queues with work for a cluster that has had no agent since `since`, each with that cluster.
+pub async fn unserved(conn: &mut Conn, since: Timestamp, limit: usize) -> Result<Vec<(String, String)>> {
+    let select = "SELECT DISTINCT queue, cluster FROM job_summaries CROSS JOIN jobs WHERE oldest_queued IS NOT NULL
+        AND jobs.id = job_id AND queue IS NOT NULL AND cluster NOT IN (SELECT cluster FROM agents WHERE seen_at > ?) ORDER BY 1, 2";
+    conn.all(sql!(select, since).limit(limit), |row| Ok((row.get()?, row.get()?))).await
 }

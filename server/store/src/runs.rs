@@ -4,7 +4,7 @@ use std::sync::LazyLock;
 
 use model::execution::{Counts, Execution};
 use model::run::{Run, Window};
-use model::{JobId, Result, RunId};
+use model::{JobId, Result, RunId, State, Timestamp};
 
 use crate::codes::{presumed_code, presumed_from};
 use crate::sql::overwrite;
@@ -12,7 +12,7 @@ use crate::{Arg, Conn, Row, Sql, Tx};
 
 pub(crate) const EXECUTION: &str = "state, started_at, finished_at, items, rejected, bytes, error";
 const FIXED: &str = "id, job_id, triggered_by, actor, external_id";
-const CHANGING: &str = "kind, parent_id, scheduled_at, presumed, agent, lease_until";
+const CHANGING: &str = "kind, parent_id, scheduled_at, presumed, agent, lease_until, heard_at";
 /// A watched run leaves these at their defaults, which makes reports quicker to store.
 const OWN: &str = "method, restart_of, resumes, retry, debug_step, idempotency_key, window_start, window_end, lane, \
     shard, total_shards, slot, job_version, ran_in_queue, ran_on_cluster, attempt, cancelled_by, parked_by, \
@@ -37,6 +37,7 @@ pub(crate) fn read(row: &mut Row) -> Result<Run> {
         presumed: presumed_from(row.get()?),
         agent: row.get()?,
         lease_until: row.get()?,
+        heard_at: row.get()?,
         execution: read_execution(row)?,
         method: row.get()?,
         restart_of: row.get()?,
@@ -62,10 +63,11 @@ pub(crate) fn read(row: &mut Row) -> Result<Run> {
     })
 }
 
-fn values(run: &Run) -> Vec<Arg> {
+fn values(run: &Run, now: Timestamp) -> Vec<Arg> {
     let mut values = args![run.id, run.job_id, run.trigger.as_str(), run.actor.as_deref(), run.external_id.as_deref()];
     let presumed = presumed_code(run.presumed);
     values.extend(args![run.kind, run.parent_id, run.scheduled_at, presumed, run.agent.as_deref(), run.lease_until]);
+    values.push(run.heard_at.filter(|_| run.state() == State::Running).into());
     values.extend(execution_values(&run.execution));
     if !run.is_watched() {
         values.extend(args![
@@ -93,7 +95,23 @@ fn values(run: &Run) -> Vec<Arg> {
             run.generated,
         ]);
     }
+    // An own run's work is all in its steps.
+    values.extend(stored_values(&run.execution, [run.is_watched(), true], now));
     values
+}
+
+/// For `start_stored` and `end_stored`, of which only those in `wanted` are set.
+pub(crate) fn stored_values(execution: &Execution, wanted: [bool; 2], now: Timestamp) -> Vec<Arg> {
+    let known = [execution.started_at.is_some(), execution.state.has_ended()];
+    known.into_iter().zip(wanted).map(|(known, wanted)| (known && wanted).then_some(now).into()).collect()
+}
+
+/// Those two keep their first values, but for an ending that was only presumed and is taken back.
+pub(crate) fn keep_stored(table: &str) -> String {
+    format!(
+        "start_stored = COALESCE({table}.start_stored, excluded.start_stored), end_stored =
+        CASE WHEN excluded.end_stored IS NOT NULL THEN COALESCE({table}.end_stored, excluded.end_stored) END"
+    )
 }
 
 pub(crate) fn read_execution(row: &mut Row) -> Result<Execution> {
@@ -148,23 +166,27 @@ pub async fn open_parts_of(conn: &mut Conn, ids: &[RunId]) -> Result<Vec<Run>> {
     conn.gather(ids.chunks(256).map(open).collect(), read).await
 }
 
-pub async fn save(tx: &mut Tx, runs: &[&Run]) -> Result<()> {
+pub async fn save(tx: &mut Tx, runs: &[&Run], now: Timestamp) -> Result<()> {
     static STATEMENTS: LazyLock<[[String; 2]; 2]> = LazyLock::new(|| {
         [format!("{CHANGING}, {EXECUTION}, {OWN}"), format!("{CHANGING}, {EXECUTION}")].map(|changing| {
-            let or_update = format!("ON CONFLICT (id) DO UPDATE SET {}", overwrite(&changing));
-            [format!("INSERT INTO runs ({FIXED}, {changing})"), or_update]
+            let or_update = format!("ON CONFLICT (id) DO UPDATE SET {}, {}", overwrite(&changing), keep_stored("runs"));
+            [format!("INSERT INTO runs ({FIXED}, {changing}, start_stored, end_stored)"), or_update]
         })
     });
     for (watched, [insert, or_update]) in [false, true].into_iter().zip(&*STATEMENTS) {
-        let rows = runs.iter().filter(|run| run.is_watched() == watched).map(|run| values(run));
+        let rows = runs.iter().filter(|run| run.is_watched() == watched).map(|run| values(run, now));
         tx.execute_all(Sql::batches(insert, rows.collect(), or_update)).await?;
     }
     Ok(())
 }
 
-/// Removes the rows and the runs' inputs. For runs that began, see [`crate::removal`].
+/// Removes the rows, with the runs' inputs and notes. For runs that began, see [`crate::removal`].
 pub async fn delete(tx: &mut Tx, ids: &[RunId]) -> Result<()> {
-    for delete in ["DELETE FROM runs WHERE id IN", "DELETE FROM snapshots WHERE step = '' AND run_id IN"] {
+    for delete in [
+        "DELETE FROM runs WHERE id IN",
+        "DELETE FROM task_notes WHERE run_id IN",
+        "DELETE FROM snapshots WHERE step = '' AND run_id IN",
+    ] {
         let statements = ids.chunks(256).map(|ids| sql!(delete).then(Sql::list(ids.iter().copied())));
         tx.execute_all(statements.collect()).await?;
     }

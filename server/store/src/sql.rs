@@ -3,6 +3,7 @@
 use model::definition::Method;
 use model::job::{Removal, Source};
 use model::run::{Lane, RunKind, Trigger, Writes};
+use model::stage::Class;
 use model::step::Kept;
 use model::{JobId, Result, RunId, State, Timestamp};
 use sqlx::Row as _;
@@ -220,4 +221,5 @@ column! {
     Method: String => |word| word.parse(),
     Source: String => |word| word.parse(),
     Kept: String => |word| word.parse(),
+    Class: String => |word| word.parse(),
 }

@@ -1,12 +1,12 @@
 use model::step::Step;
-use model::{Result, RunId};
+use model::{Result, RunId, Timestamp};
 
-use crate::runs::{EXECUTION, execution_values, read_execution};
+use crate::runs::{EXECUTION, execution_values, keep_stored, read_execution, stored_values};
 use crate::sql::overwrite;
 use crate::{Conn, Row, Sql, Tx};
 
 const DETAILS: &str = "position, stage, exit_code, progress, output_bytes, \
-    kept, parent, cpu_ms, peak_bytes, note, tolerated, reused_from, called_run";
+    kept, parent, cpu_ms, peak_bytes, note, tolerated, reused_from, called_run, classification";
 
 fn read(row: &mut Row) -> Result<Step> {
     Ok(Step {
@@ -25,6 +25,7 @@ fn read(row: &mut Row) -> Result<Step> {
         tolerated: row.get()?,
         reused_from: row.get()?,
         called_run: row.get()?,
+        classification: row.get()?,
         execution: read_execution(row)?,
     })
 }
@@ -43,7 +44,7 @@ pub async fn matching(conn: &mut Conn, steps: &[(RunId, &Step)]) -> Result<Vec<(
     conn.gather(statements, |row| Ok((row.get()?, read(row)?))).await
 }
 
-pub async fn save(tx: &mut Tx, steps: &[(RunId, &Step)]) -> Result<()> {
+pub async fn save(tx: &mut Tx, steps: &[(RunId, &Step)], now: Timestamp) -> Result<()> {
     let rows = steps.iter().map(|(run, step)| {
         let mut row = args![
             *run,
@@ -61,15 +62,18 @@ pub async fn save(tx: &mut Tx, steps: &[(RunId, &Step)]) -> Result<()> {
             step.note.as_deref(),
             step.tolerated,
             step.reused_from,
-            step.called_run
+            step.called_run,
+            step.classification.map(|class| class.as_str())
         ];
         row.extend(execution_values(&step.execution));
+        row.extend(stored_values(&step.execution, [step.reused_from.is_none(); 2], now));
         row
     });
     let columns = format!("{DETAILS}, {EXECUTION}");
-    let or_update = format!("ON CONFLICT (run_id, name, attempt) DO UPDATE SET {}", overwrite(&columns));
+    let or_update =
+        format!("ON CONFLICT (run_id, name, attempt) DO UPDATE SET {}, {}", overwrite(&columns), keep_stored("steps"));
     tx.execute_all(Sql::batches(
-        &format!("INSERT INTO steps (run_id, name, attempt, {columns})"),
+        &format!("INSERT INTO steps (run_id, name, attempt, {columns}, start_stored, end_stored)"),
         rows.collect(),
         &or_update,
     ))
@@ -80,4 +84,23 @@ pub async fn save(tx: &mut Tx, steps: &[(RunId, &Step)]) -> Result<()> {
 pub async fn last_called(conn: &mut Conn, run: RunId, step: &str) -> Result<Option<RunId>> {
     let select = "SELECT called_run FROM steps WHERE run_id = ? AND name = ? AND called_run IS NOT NULL ORDER BY attempt DESC LIMIT 1";
     conn.first(sql!(select, run, step), Row::get).await
+}
+
+/// Marks the steps of these runs that have steps within them.
+pub async fn mark_groups(tx: &mut Tx, runs: &[RunId]) -> Result<()> {
+    let mark = |runs: &[RunId]| {
+        let update = "UPDATE steps SET has_parts = 1 WHERE has_parts = 0 AND (run_id, name) IN
+            (SELECT DISTINCT run_id, parent FROM steps WHERE parent <> name AND run_id IN";
+        sql!(update).then(Sql::list(runs.iter().copied())).then(")")
+    };
+    tx.execute_all(runs.chunks(256).map(mark).collect()).await
+}
+
+/// The names of the steps that are doing work in these runs.
+pub async fn at_work(conn: &mut Conn, runs: &[RunId]) -> Result<Vec<(RunId, String)>> {
+    let select = |runs: &[RunId]| {
+        let select = sql!("SELECT run_id, name FROM steps WHERE state = 3 AND has_parts = 0 AND run_id IN");
+        select.then(Sql::list(runs.iter().copied())).then("ORDER BY run_id, name")
+    };
+    conn.gather(runs.chunks(256).map(select).collect(), |row| Ok((row.get()?, row.get()?))).await
 }

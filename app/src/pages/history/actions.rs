@@ -36,9 +36,20 @@ pub(super) fn view(here: &Link, detail: &RunDetail) -> AnyView {
         let loses_work = run.attempt > 0 || run.lane == Some(Lane::Live);
         match (action, why_not) {
             (Action::Restart, None) => restart(here, detail),
+            (Action::Restart, _) if run.is_failed_debug() => {
+                let label = if detail.is_dismissed { "Dismissed" } else { "Dismiss the failure" };
+                post_button(
+                    format!("/runs/{}/dismiss", run.id),
+                    here,
+                    view! { <button class="button" disabled=detail.is_dismissed>{label}</button> },
+                )
+            }
+            (Action::Cancel, Some(_)) if run.cancelled_by.is_some() => {
+                choice(here.clone().opening("cancel", run.id), false, class, "Cancel and continue")
+            }
             (Action::Cancel, None) if loses_work => {
                 let ask = view! { <button id=id class=class>{icon.view()}{label}</button> };
-                view! { <form action=here.path().to_owned()>{here.clone().with("dialog", "cancel").hidden_fields()}{ask}</form> }.into_any()
+                view! { <form action=here.path().to_owned()>{here.clone().opening("cancel", run.id).hidden_fields()}{ask}</form> }.into_any()
             }
             _ => {
                 let button = view! { <button id=id class=class disabled=why_not.is_some() title=why_not>{icon.view()}{label}</button> };

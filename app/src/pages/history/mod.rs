@@ -56,8 +56,13 @@ pub async fn page(viewer: &Viewer, query: &str) -> Result<String> {
             dialogs::load(viewer, here).await
         }
     };
-    let (list, counts, selected, views, dialog) =
-        try_join!(List::load(viewer, &query), Counts::load(viewer, &query), selected, engine.saved_views(), dialog)?;
+    let (list, counts, selected, views, dialog) = try_join!(
+        List::load(viewer, &query),
+        Counts::load(viewer, &query),
+        selected,
+        engine.saved_views(model::history::Shelf::View),
+        dialog
+    )?;
     let title = match (&selected, &query.filter.jobs[..]) {
         (Some((detail, _)), _) => format!("{} #{}", detail.job.name, detail.run.id),
         (None, [job]) => format!("History of {job}"),
@@ -81,5 +86,5 @@ pub async fn page(viewer: &Viewer, query: &str) -> Result<String> {
         };
         let toolbar = toolbar::view(viewer, &query, &counts, tools::view(&query, views));
         (view! { <main id="history">{toolbar}{problems(&query.problems)}{content}</main> }.into_any(), dialog.or(data))
-    }))
+    }).await)
 }

@@ -168,7 +168,6 @@ fn remarks(step: &Step, look: Look, planned: Option<&StepDefinition>) -> impl In
     let (state, counts) = (step.execution.state, step.execution.counts);
     let attempts = planned.map(|planned| planned.retries.count + 1).filter(|most| step.attempt <= *most);
     let remarks = [
-        step.stage.clone().filter(|_| !step.name.ends_with(']')),
         planned.filter(|planned| planned.always).map(|_| "clean-up".into()),
         state.is_waiting().then(|| look.label.to_owned()),
         step.note.clone(),
@@ -184,7 +183,10 @@ fn remarks(step: &Step, look: Look, planned: Option<&StepDefinition>) -> impl In
         step.cpu_ms.map(|cpu| format!("CPU {}", duration(cpu))),
         step.peak_bytes.map(|peak| format!("peak {}", byte_size(peak))),
     ];
-    remarks.into_iter().flatten().map(|remark| view! { <span>{remark}</span> }).collect_view()
+    let stage = step.stage.clone().filter(|_| !step.name.ends_with(']'));
+    let about = stage.as_deref().and_then(model::stage::Stage::named).map(|known| known.description);
+    let remarks = remarks.into_iter().flatten().map(|remark| view! { <span>{remark}</span> }).collect_view();
+    (stage.map(|stage| view! { <span title=about>{stage}</span> }), remarks)
 }
 
 fn configuration(step: &StepDefinition) -> impl IntoView + use<> {

@@ -1,12 +1,13 @@
 //! Filters, the choice of columns, saved views and export.
 
 use leptos::prelude::*;
-use model::history::SavedView;
+use model::history::{SavedView, Shelf};
 
 use super::columns::{COLUMNS, Column};
 use super::query::HistoryQuery;
-use crate::components::controls::{apply_button, back_field, checkbox, choice, icon_menu, menu};
+use crate::components::controls::{apply_button, checkbox, icon_menu};
 use crate::components::filters::open_button;
+use crate::components::saved;
 use crate::icon::Icon;
 use crate::links::{EXPORT, HISTORY, Link};
 
@@ -19,7 +20,7 @@ pub(super) fn view(query: &HistoryQuery, views: Vec<SavedView>) -> AnyView {
         <div class="tools">
             {open_button(&query.link)}
             {query.run.is_none().then(|| columns(query))}
-            {menu("views-menu", (Icon::Bookmark.view(), "Views"), saved(query, views))}
+            {saved::menu(Shelf::View, views, query.view_link().query(), &query.link)}
             {icon_menu("export-menu", Icon::Download, "Export", [("csv", "Export as CSV"), ("json", "Export as JSON")].map(export))}
         </div>
     }
@@ -40,27 +41,4 @@ fn columns(query: &HistoryQuery) -> AnyView {
         </form>
     };
     icon_menu("columns-menu", Icon::Columns, "Columns", form)
-}
-
-fn saved(query: &HistoryQuery, views: Vec<SavedView>) -> impl IntoView + use<> {
-    let current = query.view_link().query();
-    let item = |SavedView { name, query: saved, saved_by }| {
-        view! {
-            <form class="saved-view" method="post" action="/views/delete" title=format!("Saved by {saved_by}")>
-                {choice(Link::parse(HISTORY, &saved), saved == current, "menu-item", name.clone())}
-                <button class="icon-button" aria-label=format!("Delete the view {name}") data-confirm=format!("Delete the view “{name}” for everyone?")>{Icon::Close.view()}</button>
-                <input type="hidden" name="name" value=name.clone() />
-                {back_field(&query.link)}
-            </form>
-        }
-    };
-    view! {
-        {views.into_iter().map(item).collect_view()}
-        <form class="menu-form" method="post" action="/views/save">
-            <label class="labelled">"Save these filters and columns, for everyone"<span class="field"><input name="name" placeholder="Slow loads" required autocomplete="off" /></span></label>
-            <input type="hidden" name="query" value=current.clone() />
-            {back_field(&query.link)}
-            <button class="button primary">"Save view"</button>
-        </form>
-    }
 }

@@ -55,12 +55,9 @@ fn figure(
 }
 
 pub(super) fn stages(stages: Vec<StageTime>) -> AnyView {
-    let Some(longest) = stages.first().map(|stage| stage.average_ms.max(1)) else {
+    if stages.is_empty() {
         return nothing("No finished run has reported steps.");
-    };
-    let row = |StageTime { stage, average_ms }| {
-        let width = format!("{:.1}%", (average_ms as f64 * 100.0 / longest as f64).max(1.0));
-        view! { <li><span>{stage}</span><svg class="timeline" aria-hidden="true"><rect width=width height="100%" rx="4" /></svg><span class="muted">{duration(average_ms)}</span></li> }
-    };
-    view! { <ul class="stages">{stages.into_iter().map(row).collect_view()}</ul><small>"The average over the latest 20 finished runs"</small> }.into_any()
+    }
+    let bar = |StageTime { stage, average_ms }| (stage, average_ms as f64, duration(average_ms));
+    view! { {chart::bars(stages.into_iter().map(bar).collect())}<small>"The average over the latest 20 finished runs"</small> }.into_any()
 }

@@ -54,35 +54,38 @@ pub async fn page(viewer: &Viewer, job: &str, query: &str) -> Result<String> {
         dialogs::load(viewer, &here),
     )?;
     let history = Link::history_of(&job, true);
-    Ok(Page { section: JOBS, title: job.name.clone(), here: &here }.render(viewer, || {
-        let holds =
-            job_actions::holds_in_words(viewer, &job).into_iter().map(|hold| banner("warn", Icon::Pause, hold + "."));
-        let main = view! {
-            <main id="job">
-                <div class="toolbar">
-                    <h1>{job.name.clone()}</h1>
-                    {Look::of_job(job.status()).badge()}
-                    <div class="tools">
-                        {chart::span_switch(&here, span)}
-                        {choice(history.clone(), false, "button", "History")}
-                        {job_actions::run_button(&here, &job, "button primary", true)}
-                        {job_actions::menu(&here, &job)}
+    Ok(Page { section: JOBS, title: job.name.clone(), here: &here }
+        .render(viewer, || {
+            let holds = job_actions::holds_in_words(viewer, &job)
+                .into_iter()
+                .map(|hold| banner("warn", Icon::Pause, hold + "."));
+            let main = view! {
+                <main id="job">
+                    <div class="toolbar">
+                        <h1>{job.name.clone()}</h1>
+                        {Look::of_job(job.status()).badge()}
+                        <div class="tools">
+                            {chart::span_switch(&here, span)}
+                            {choice(history.clone(), false, "button", "History")}
+                            {job_actions::run_button(&here, &job, "button primary", true)}
+                            {job_actions::menu(&here, &job)}
+                        </div>
                     </div>
-                </div>
-                {holds.collect_view()}
-                {about(viewer, &job)}
-                <div class="cards">
-                    {graphs::over_time(viewer, throughput.remove(0), &timings, &history)}
-                    {card("Latest runs", runs(viewer, &history, latest.runs, false))}
-                    {card("Recent errors", runs(viewer, &history, errors.runs, true))}
-                    {card("Time by stage", graphs::stages(stages))}
-                    {card("Coming runs", coming(viewer, &here, &job, plans))}
-                </div>
-                {definition::view(viewer, &here, &job, versions)}
-            </main>
-        };
-        (main.into_any(), dialog)
-    }))
+                    {holds.collect_view()}
+                    {about(viewer, &job)}
+                    <div class="cards">
+                        {graphs::over_time(viewer, throughput.remove(0), &timings, &history)}
+                        {card("Latest runs", runs(viewer, &history, latest.runs, false))}
+                        {card("Recent errors", runs(viewer, &history, errors.runs, true))}
+                        {card("Time by stage", graphs::stages(stages))}
+                        {card("Coming runs", coming(viewer, &here, &job, plans))}
+                    </div>
+                    {definition::view(viewer, &here, &job, versions)}
+                </main>
+            };
+            (main.into_any(), dialog)
+        })
+        .await)
 }
 
 fn card(title: &'static str, content: impl IntoView + 'static) -> AnyView {

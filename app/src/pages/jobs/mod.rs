@@ -66,7 +66,7 @@ pub async fn page(viewer: &Viewer, query: &str) -> Result<String> {
         };
         let main = view! { <main id="jobs">{toolbar(&query, statuses)}{problems(&query.problems)}{banners(viewer, troubles)}{content}</main> };
         (main.into_any(), dialog)
-    }))
+    }).await)
 }
 
 fn toolbar(query: &JobsQuery, mut statuses: BTreeMap<JobStatus, i64>) -> impl IntoView + use<> {

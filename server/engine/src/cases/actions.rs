@@ -56,7 +56,7 @@ pub(super) async fn run_and_job(ledger: &mut Ledger, id: RunId) -> Result<(Run, 
     Ok((run, job))
 }
 
-fn refusal(action: Action, run: RunId, why: &str) -> Error {
+pub(super) fn refusal(action: Action, run: RunId, why: &str) -> Error {
     Error::Conflict(format!("Run {run} cannot be {}. {why}", action.done()))
 }
 

@@ -10,8 +10,9 @@ use model::run::{Run, RunKind, Trigger};
 use model::snapshot::Json;
 use model::text::shorten;
 use model::{Error, Result, RunId, plan};
-use store::definitions;
 use store::snapshots::{self, Packed};
+use store::tasks::{self, Note};
+use store::{definitions, steps};
 
 use super::actions::run_and_job;
 use super::triggers::{packed_input, refuse};
@@ -48,6 +49,11 @@ impl Session {
         runner::recorded_input(&definition.steps, path, &run, input, &outputs).map_err(|why| refusal(path, why))
     }
 
+    /// Marks a debug run's failure as seen and of no concern.
+    pub async fn dismiss(&self, run: RunId) -> Result<NamedRun> {
+        self.engine.write(Dismiss(run)).await
+    }
+
     /// The step really executes, as the job's file has it now.
     pub async fn debug(&self, run: RunId, step: &str, edited: Option<Json>, via: Trigger) -> Result<NamedRun> {
         let input = match edited {
@@ -61,6 +67,26 @@ impl Session {
             }
         };
         self.engine.write(DebugRun { run, step: step.to_owned(), input, via, who: self.who.clone() }).await
+    }
+}
+
+struct Dismiss(RunId);
+
+#[async_trait]
+impl Write for Dismiss {
+    type Output = NamedRun;
+
+    async fn apply(&self, ledger: &mut Ledger) -> Result<NamedRun> {
+        let ((run, job), now) = (run_and_job(ledger, self.0).await?, ledger.now);
+        let Some(path) = run.debug_step.clone().filter(|_| run.is_failed_debug()) else {
+            return Err(Error::Conflict(format!("Run {} is not a debug run that failed.", run.id)));
+        };
+        let attempts =
+            steps::of_run(ledger.flushed().await?, run.id).await?.into_iter().filter(|step| step.name == path);
+        let attempt = attempts.map(|step| step.attempt).max().unwrap_or(0);
+        tasks::note(ledger.tx(), &[Note::dismissed(run.id, path, attempt, run.execution.error.clone())], now).await?;
+        ledger.jobs_changed();
+        Ok(NamedRun { job: job.name, run })
     }
 }
 

@@ -81,8 +81,12 @@ impl Write for Apply {
                 changed.push(old.job.id);
             }
         }
-        (!changed.is_empty()).then(|| ledger.jobs_changed());
-        planning::plan(ledger, &changed).await
+        if changed.is_empty() {
+            return Ok(());
+        }
+        ledger.jobs_changed();
+        planning::plan(ledger, &changed).await?;
+        ledger.did(store::tasks::Chore::LOAD_JOBS, Some(changed.len())).await
     }
 }
 

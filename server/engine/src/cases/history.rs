@@ -4,7 +4,7 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use model::areas::{History, RunDetail};
 use model::filter::RunFilter;
-use model::history::{Buckets, Cursor, Effort, Histogram, MAX_PAGE_RUNS, RunPage, SavedView, Survey, Tally};
+use model::history::{Buckets, Cursor, Effort, Histogram, MAX_PAGE_RUNS, RunPage, SavedView, Shelf, Survey, Tally};
 use model::run::RunKind;
 use model::text::{byte_size, shorten};
 use model::time::{DAY, SECOND};
@@ -14,6 +14,7 @@ use store::{Conn, jobs, rollups, runs, snapshots, steps};
 
 use super::search::Search;
 use crate::Session;
+use crate::dispatch::Waits;
 
 const HISTOGRAM_BUCKETS: i64 = 96;
 const PREVIEWED_BYTES: usize = 256 << 10;
@@ -104,8 +105,8 @@ impl History for Session {
             .collect()
     }
 
-    async fn saved_views(&self) -> Result<Vec<SavedView>> {
-        store::views::all(&mut self.read().await?).await
+    async fn saved_views(&self, shelf: Shelf) -> Result<Vec<SavedView>> {
+        store::views::all(&mut self.read().await?, shelf).await
     }
 
     async fn tally(&self, filter: &RunFilter) -> Result<Tally> {
@@ -143,7 +144,8 @@ impl History for Session {
             input_bytes: snapshots::input_bytes(conn, id).await?,
             restarts: runs::restarts_of(conn, id).await?,
             shards: if run.is_split() { runs::shards_of(conn, id).await? } else { Vec::new() },
-            wait: crate::dispatch::why_waiting(conn, &run, &job, self.now()).await?,
+            wait: if run.state().is_waiting() { Waits::read(conn, self.now()).await?.of(&run, &job) } else { None },
+            is_dismissed: run.kind == RunKind::Debug && store::tasks::is_dismissed(conn, id).await?,
             run,
             job,
             definition,

@@ -1,12 +1,16 @@
 //! Use cases, a file for each subject.
 
 pub mod actions;
+mod cancel;
 mod debug;
 mod definitions;
 mod history;
 mod holds;
 mod jobs;
 mod logs;
+pub mod monitor;
+mod queries;
+mod queue_reports;
 mod queues;
 mod reports;
 mod search;

@@ -15,15 +15,7 @@ impl Session {
     pub async fn queues(&self) -> Result<Vec<QueueLoad>> {
         let conn = &mut self.read().await?;
         let board = Board::read(conn).await?;
-        let mut depths: BTreeMap<String, _> = board.queue_names().map(|name| (name.to_owned(), (0, None))).collect();
-        depths.extend(queues::depths(conn).await?.into_iter().map(|(name, queued, oldest)| (name, (queued, oldest))));
-        let load = |(name, (queued, oldest_queued)): (String, _)| QueueLoad {
-            queue: board.queue(&name),
-            running: board.slot_holders(&name).len() as i64,
-            queued,
-            oldest_queued,
-        };
-        Ok(depths.into_iter().map(load).collect())
+        loads(&board, conn).await
     }
 
     /// What is `None` stays as it is. Lowering a limit stops no run.
@@ -36,11 +28,24 @@ impl Session {
             return Err(Error::Invalid(format!("A queue's limit is between 1 and {}.", grouped(MAX_LIMIT))));
         }
         let paused_by = paused.map(|paused| paused.then(|| self.who.clone()));
-        self.engine.write(Configure { name: name.trim().to_owned(), limit, paused_by }).await
+        self.engine.write(Configure { who: self.who.clone(), name: name.trim().to_owned(), limit, paused_by }).await
     }
 }
 
+pub(super) async fn loads(board: &Board, conn: &mut store::Conn) -> Result<Vec<QueueLoad>> {
+    let mut depths: BTreeMap<String, _> = board.queue_names().map(|name| (name.to_owned(), (0, None))).collect();
+    depths.extend(queues::depths(conn).await?.into_iter().map(|(name, queued, oldest)| (name, (queued, oldest))));
+    let load = |(name, (queued, oldest_queued)): (String, _)| QueueLoad {
+        queue: board.queue(&name),
+        running: board.slot_holders(&name).len() as i64,
+        queued,
+        oldest_queued,
+    };
+    Ok(depths.into_iter().map(load).collect())
+}
+
 struct Configure {
+    who: String,
     name: String,
     limit: Option<i64>,
     paused_by: Option<Option<String>>,
@@ -53,8 +58,18 @@ impl Write for Configure {
     async fn apply(&self, ledger: &mut Ledger) -> Result<()> {
         let stored = queues::configured(ledger.tx()).await?.into_iter().find(|queue| queue.name == self.name);
         let Queue { name, limit, paused_by } = stored.unwrap_or_else(|| Queue::unconfigured(&self.name));
+        let (was_paused, now) = (paused_by.is_some(), ledger.now);
         let queue =
             Queue { name, limit: self.limit.unwrap_or(limit), paused_by: self.paused_by.clone().unwrap_or(paused_by) };
+        let changes = [
+            (queue.limit != limit)
+                .then(|| format!("changed the limit from {} to {}", grouped(limit), grouped(queue.limit))),
+            (queue.paused_by.is_some() != was_paused)
+                .then(|| format!("{} the queue", if was_paused { "resumed" } else { "paused" })),
+        ];
+        for change in changes.into_iter().flatten() {
+            queues::log(ledger.tx(), &queue.name, now, &format!("{} {change}.", self.who)).await?;
+        }
         ledger.jobs_changed();
         queues::save(ledger.tx(), &queue).await
     }

@@ -81,6 +81,7 @@ impl Entry {
             None => Run::unreported(ledger.new_run_id().await?, job, self.external_id.clone(), ledger.now),
         };
         run.merge(&self.prepared.update, ledger.now);
+        run.hear(ledger.now);
         ledger.add_details(run.id, &self.prepared);
         self.watermark.inspect(|watermark| ledger.advance_watermark(job, *watermark));
         ledger.put(before, run.clone());

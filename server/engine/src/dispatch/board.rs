@@ -7,7 +7,7 @@ use std::collections::{HashMap, HashSet};
 
 use model::queue::Queue;
 use model::run::{Run, RunKind};
-use model::{JobId, Result, RunId};
+use model::{JobId, Result, RunId, Timestamp};
 use store::dispatch::{self, Dispatched};
 use store::{Conn, queues};
 
@@ -25,6 +25,7 @@ struct Seat {
     /// `None` for a split run.
     queue: Option<String>,
     lent: bool,
+    due_at: Timestamp,
 }
 
 impl Board {
@@ -59,7 +60,7 @@ impl Board {
             None => self.by_queue.entry(job.queue.clone()).or_default().push(run.id),
         }
         let queue = (!run.is_split()).then(|| job.queue.clone());
-        self.seats.insert(run.id, Seat { part_of: part_of(run), queue, lent: false });
+        self.seats.insert(run.id, Seat { part_of: part_of(run), queue, lent: false, due_at: run.scheduled_at });
     }
 
     /// Its caller's slot or, in a queue where every run only waits for a call, one of theirs.
@@ -87,7 +88,12 @@ impl Board {
         self.by_queue.get(queue).map_or(&[], Vec::as_slice)
     }
 
-    pub(super) fn runs_of(&self, job: JobId) -> &[RunId] {
+    /// When each of the runs in progress in a queue fell due.
+    pub fn due_times(&self, queue: &str) -> impl Iterator<Item = Timestamp> {
+        self.slot_holders(queue).iter().map(|id| self.seats[id].due_at)
+    }
+
+    pub fn runs_of(&self, job: JobId) -> &[RunId] {
         self.by_job.get(&job).map_or(&[], Vec::as_slice)
     }
 

@@ -15,7 +15,7 @@ use model::{Error, Result, RunId};
 use store::{dispatch, queues};
 
 pub(crate) use self::board::Board;
-pub(crate) use self::waits::why_waiting;
+pub(crate) use self::waits::Waits;
 use crate::Engine;
 use crate::writer::{Ledger, Prepared, Write};
 
@@ -25,7 +25,8 @@ impl Dispatcher for Engine {
         // Noted only now and then, so that most check-ins write nothing.
         let period = self.now().floor(LEASE_MS / 3);
         let noted = self.0.agents_noted.lock().ok().and_then(|mut noted| noted.insert(check_in.agent.clone(), period));
-        self.write(Heartbeat { check_in, note_agent: noted != Some(period) }).await
+        let has_slots = check_in.free_slots > 0 || !check_in.held.is_empty();
+        self.write(Heartbeat { check_in, note_agent: has_slots && noted != Some(period) }).await
     }
 
     async fn report(&self, attempt: Attempt, update: Arc<RunUpdate>) -> Result<()> {
@@ -62,7 +63,14 @@ impl Write for AttemptReport {
         // What a stale owner saw is kept, but it cannot change the outcome.
         ledger.add_details(run.id, &self.prepared);
         if run.is_held_by(self.attempt.number) {
-            ledger.change(run, |run| if update.held { run.hold_writes(now) } else { run.merge(update, now) });
+            ledger.change(run, |run| {
+                if update.held {
+                    run.hold_writes(now)
+                } else {
+                    run.merge(update, now)
+                }
+                run.hear(now);
+            });
         }
         Ok(())
     }

@@ -89,6 +89,7 @@ fn read(fields: &mut Fields, name: String, mut around: Surroundings) -> StepDefi
     StepDefinition {
         name,
         stage: fields.name("stage"),
+        classification: fields.word("classification"),
         condition,
         for_each: list.map(|list| Loop { list, concurrency }),
         timeout_ms: fields.duration("timeout"),

@@ -43,7 +43,7 @@ impl Write for Settle {
     type Output = ();
 
     async fn apply(&self, ledger: &mut Ledger) -> Result<()> {
-        let now = ledger.now;
+        let (now, mut lost) = (ledger.now, 0);
         for run in dispatch::past_lease(ledger.flushed().await?, now, RUNS_PER_WRITE).await? {
             let why = match &run.agent {
                 _ if run.is_watched() => {
@@ -53,7 +53,8 @@ impl Write for Settle {
                 agent => format!("The agent {} went silent while this ran.", agent.as_deref().unwrap_or_default()),
             };
             ledger.change(run, |run| run.lose(now, why));
+            lost += 1;
         }
-        Ok(())
+        if lost == 0 { Ok(()) } else { ledger.did(store::tasks::Chore::SETTLE, Some(lost)).await }
     }
 }

@@ -5,3 +5,4 @@ mod leases;
 mod messages;
 mod removals;
 mod scheduler;
+mod upkeep;

@@ -5,6 +5,7 @@ use std::time::Duration;
 use async_trait::async_trait;
 use model::Result;
 use model::job::Removal;
+use store::tasks::Chore;
 use store::{jobs, removal};
 
 use crate::Engine;
@@ -46,9 +47,12 @@ impl Write for RemoveSome {
             let runs = removal::removable_runs(tx, job.id, RUNS_PER_WRITE).await?;
             if job.removal == Some(Removal::Output) {
                 (!removal::purge_some(tx, job.id).await?).then(|| ledger.jobs_changed());
+                ledger.did(Chore::PURGE_OUTPUT, None).await?;
             } else if !runs.is_empty() {
                 removal::note_for_purge(tx, job.id, &runs).await?;
+                let count = runs.len();
                 runs.into_iter().for_each(|run| ledger.remove(run));
+                ledger.did(Chore::REMOVE_RUNS, Some(count)).await?;
             } else if removal::open_runs(tx, job.id).await?.is_empty() {
                 removal::set(tx, job.id, Removal::Output).await?;
                 ledger.jobs_changed();

@@ -4,6 +4,7 @@
 use std::collections::btree_map::Entry;
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::mem::take;
+use std::time::Instant;
 
 use model::job::Source;
 use model::run::Run;
@@ -11,12 +12,14 @@ use model::step::Step;
 use model::summary::Activity;
 use model::{JobId, Result, RunId, State, Timestamp};
 use store::ids::Counter;
+use store::tasks::Chore;
 use store::{Tx, jobs, logs, rollups, runs, snapshots, steps, summaries};
 
 use super::{Prepared, Signals};
 
 pub(crate) struct Ledger {
     pub now: Timestamp,
+    began: Instant,
     tx: Tx,
     run_ids: Counter,
     pending: Pending,
@@ -53,7 +56,15 @@ struct Wake {
 
 impl Ledger {
     pub(super) fn new(tx: Tx, now: Timestamp) -> Self {
-        Self { now, tx, run_ids: Counter::RUNS, pending: Pending::default(), wake: Wake::default(), turned: Vec::new() }
+        Self {
+            now,
+            began: Instant::now(),
+            tx,
+            run_ids: Counter::RUNS,
+            pending: Pending::default(),
+            wake: Wake::default(),
+            turned: Vec::new(),
+        }
     }
 
     /// The transaction, for what the ledger does not hold back: jobs, definitions and credentials.
@@ -63,12 +74,17 @@ impl Ledger {
 
     /// The transaction with every change written, for queries over runs.
     pub async fn flushed(&mut self) -> Result<&mut Tx> {
-        let Pending { runs, steps, snapshots, chunks, unfinished, watermarks, watched: _ } = take(&mut self.pending);
+        let Pending { runs, steps, snapshots, chunks, unfinished, watermarks, watched } = take(&mut self.pending);
         self.wake.pages |= !steps.is_empty() || !watermarks.is_empty();
         self.wake.logs |= !chunks.is_empty() || !unfinished.is_empty();
         self.write_runs(runs.into_values().filter(|change| change.before != change.after).collect(), watermarks)
             .await?;
+        // A reporter may send a step after those within it.
+        let watched: BTreeSet<RunId> = watched.into_values().collect();
+        let nested = steps.iter().filter(|((run, ..), step)| step.parent.is_some() || watched.contains(run));
+        let nested: BTreeSet<RunId> = nested.map(|((run, ..), _)| *run).collect();
         self.write_steps(steps).await?;
+        steps::mark_groups(&mut self.tx, &Vec::from_iter(nested)).await?;
         snapshots::save(&mut self.tx, &snapshots).await?;
         logs::append(&mut self.tx, &chunks).await?;
         for (run, chunk) in &unfinished {
@@ -105,6 +121,12 @@ impl Ledger {
     /// For a change to jobs or queues, which may also let waiting runs start.
     pub fn jobs_changed(&mut self) {
         (self.wake.pages, self.wake.agent, self.wake.scheduler) = (true, true, true);
+    }
+
+    /// Records this transaction so far as a piece of housekeeping.
+    pub async fn did(&mut self, chore: Chore, items: Option<usize>) -> Result<()> {
+        self.flushed().await?;
+        chore.record(&mut self.tx, [self.now, self.now + self.began.elapsed().as_millis() as i64], items).await
     }
 
     pub async fn run(&mut self, id: RunId) -> Result<Option<Run>> {
@@ -196,7 +218,7 @@ impl Ledger {
             .filter_map(|change| Some(change.before.as_ref()?.id));
         runs::delete(&mut self.tx, &removed.collect::<Vec<_>>()).await?;
         for Change { before, after } in &changes {
-            if before.as_ref().zip(after.as_ref()).is_some_and(|(before, after)| only_lease_differs(before, after)) {
+            if before.as_ref().zip(after.as_ref()).is_some_and(|(before, after)| only_shows_life(before, after)) {
                 continue;
             }
             before.iter().for_each(|run| totals.remove(run));
@@ -223,8 +245,12 @@ impl Ledger {
                     !run.is_watched() && (run.state() == State::Queued || run.cancelled_by.is_some() || made_way);
             }
         }
-        runs::save(&mut self.tx, &changes.iter().filter_map(|change| change.after.as_ref()).collect::<Vec<_>>())
-            .await?;
+        runs::save(
+            &mut self.tx,
+            &changes.iter().filter_map(|change| change.after.as_ref()).collect::<Vec<_>>(),
+            self.now,
+        )
+        .await?;
         totals.save(&mut self.tx).await?;
         summaries::refresh_waiting(&mut self.tx, &Vec::from_iter(waiting_changed)).await?;
 
@@ -243,12 +269,13 @@ impl Ledger {
         for (run, stored) in steps::matching(&mut self.tx, &rows(&entered)).await? {
             entered.entry((run, stored.name.clone(), stored.attempt)).and_modify(|step| step.merge(&stored));
         }
-        steps::save(&mut self.tx, &rows(&entered)).await
+        steps::save(&mut self.tx, &rows(&entered), self.now).await
     }
 }
 
-fn only_lease_differs(before: &Run, after: &Run) -> bool {
-    before.state() == after.state() && *after == Run { lease_until: after.lease_until, ..before.clone() }
+fn only_shows_life(before: &Run, after: &Run) -> bool {
+    before.state() == after.state()
+        && *after == Run { lease_until: after.lease_until, heard_at: after.heard_at, ..before.clone() }
 }
 
 fn turn(run: &Run) -> (bool, bool, bool) {

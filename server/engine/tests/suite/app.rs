@@ -4,7 +4,7 @@ use std::sync::atomic::{AtomicI64, Ordering};
 
 use model::action::Action;
 use model::agent::{AgentName, Assignment, Attempt, CheckIn, Dispatcher, Orders};
-use model::areas::{History, Jobs};
+use model::areas::{History, Jobs, Queries};
 use model::execution::Execution;
 use model::filter::RunFilter;
 use model::history::Effort;
@@ -78,6 +78,7 @@ impl TestApp {
         let settings = Settings {
             clock: Arc::new(move || Timestamp(time.load(Ordering::SeqCst))),
             admin_token: Some(ADMIN_TOKEN.into()),
+            organization: "O'Neill & Co".into(),
         };
         let engine = Engine::new(db.clone(), settings);
         Self { db, admin: engine.local_session("admin"), engine, clock, location, folder }
@@ -152,6 +153,11 @@ impl TestApp {
 
     pub async fn job(&self, name: &str) -> Job {
         self.admin.jobs().await.unwrap().into_iter().find(|job| job.name == name).unwrap()
+    }
+
+    /// The rows of a query's answer.
+    pub async fn ask(&self, query: &str) -> serde_json::Value {
+        self.admin.query(query).await.unwrap_or_else(|error| panic!("{query}: {error}")).rows.into()
     }
 
     pub fn agent(&self, name: &str) -> MockAgent {

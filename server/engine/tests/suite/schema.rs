@@ -21,7 +21,7 @@ async fn sqlite_and_postgres_have_the_same_columns_and_indexes() {
         &postgres.db,
         "SELECT concat_ws(' ', table_name, column_name, replace(replace(upper(data_type), 'BIGINT', 'INTEGER'), 'BYTEA', 'BLOB'),
                           (is_nullable = 'NO')::int)
-         FROM information_schema.columns WHERE table_schema = current_schema()",
+         FROM information_schema.columns WHERE table_schema = current_schema() AND is_generated = 'NEVER'",
     );
     let columns = columns.await;
     assert!(columns.len() > 50);

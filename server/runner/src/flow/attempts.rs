@@ -36,6 +36,7 @@ impl Node<'_> {
             parent: frame.parent.clone(),
             position: self.position as i64,
             stage: self.definition.stage.clone(),
+            classification: self.definition.classification,
             ..Step::default()
         }
     }

@@ -3,6 +3,7 @@
 pub mod jobs;
 pub mod print;
 pub mod runs;
+pub mod sql;
 
 use std::time::Duration;
 

@@ -102,7 +102,13 @@ pub enum Command {
         then: Then,
     },
     /// Cancel a run
-    Cancel(OneRun),
+    Cancel {
+        #[command(flatten)]
+        run: OneRun,
+        /// Free its slot at once, although its work may still be alive
+        #[arg(long)]
+        and_continue: bool,
+    },
     /// Hold a scheduled or queued run
     Park(OneRun),
     /// Let a parked run go on
@@ -166,7 +172,7 @@ impl Command {
             Self::Debug { id, step, input, then } => {
                 then.start(&["runs", &id.to_string(), "steps", &step, "debug"], &DebugInput { input })
             }
-            Self::Cancel(run) => run.act("cancel"),
+            Self::Cancel { run, and_continue } => run.act(if and_continue { "cancel-and-continue" } else { "cancel" }),
             Self::Park(run) => run.act("park"),
             Self::Unpark(run) => run.act("unpark"),
         }

@@ -1,0 +1,73 @@
+//! Notes heartbeats and runs that lack a slot, and clears out what has expired.
+
+use std::time::Duration;
+
+use async_trait::async_trait;
+use model::time::{HOUR, SECOND};
+use model::{Result, Timestamp};
+use store::tasks::{self, Chore, Note};
+
+use crate::Engine;
+use crate::dispatch::Waits;
+use crate::writer::{Ledger, Write};
+
+const POLL: Duration = Duration::from_secs(3);
+/// A shorter wait is only a queue at work.
+const STARVED_MS: i64 = 5 * SECOND;
+const RUNS_PER_TICK: usize = 500;
+
+impl Engine {
+    pub async fn run_upkeep(self) {
+        let mut hour = Timestamp::MIN;
+        loop {
+            let is_new_hour = std::mem::replace(&mut hour, self.now().floor(HOUR)) != hour;
+            let expired = if is_new_hour { self.write(Expire).await } else { Ok(()) };
+            if let Err(error) = expired.and(self.tick_notes().await) {
+                tracing::warn!("Upkeep failed. {error}");
+            }
+            tokio::time::sleep(POLL).await;
+        }
+    }
+
+    pub async fn tick_notes(&self) -> Result<()> {
+        let (mut conn, now) = (self.0.db.read().await?, self.now());
+        let mut notes = tasks::heartbeats_due(&mut conn, now).await?;
+        let starved = tasks::starved(&mut conn, now - STARVED_MS, RUNS_PER_TICK).await?;
+        if !starved.is_empty() {
+            let waits = Waits::read(&mut conn, now).await?;
+            let starved = crate::cases::monitor::load(&mut conn, &waits, &starved).await?;
+            notes.extend(
+                starved
+                    .into_iter()
+                    .filter_map(|active| Some(Note::no_resources(active.run.id, active.wait?.to_string()))),
+            );
+        }
+        drop(conn);
+        if notes.is_empty() { Ok(()) } else { self.write(Notes(notes)).await }
+    }
+}
+
+struct Notes(Vec<Note>);
+
+#[async_trait]
+impl Write for Notes {
+    type Output = ();
+
+    async fn apply(&self, ledger: &mut Ledger) -> Result<()> {
+        let now = ledger.now;
+        tasks::note(ledger.tx(), &self.0, now).await
+    }
+}
+
+struct Expire;
+
+#[async_trait]
+impl Write for Expire {
+    type Output = ();
+
+    async fn apply(&self, ledger: &mut Ledger) -> Result<()> {
+        let now = ledger.now;
+        let count = store::credentials::delete_expired(ledger.tx(), now).await?;
+        ledger.did(Chore::EXPIRE, Some(count)).await
+    }
+}

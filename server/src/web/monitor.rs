@@ -1,0 +1,60 @@
+//! The buttons of the Monitor and of the task panel.
+
+use axum::http::HeaderMap;
+use axum::response::{IntoResponse, Redirect, Response};
+use axum::{Extension, Form};
+use engine::Session;
+use engine::access::SESSION_MS;
+use model::action::Action;
+use model::run::Trigger;
+use model::{Error, RunId};
+
+use super::actions::{Done, Fields, in_words};
+use super::auth::set_cookie;
+
+pub(super) const PANEL_COOKIE: &str = "runboard_tasks";
+
+pub(super) async fn cancel(
+    Extension(session): Extension<Session>,
+    headers: HeaderMap,
+    Form(form): Form<Fields>,
+) -> Response {
+    form.lead_on(&headers, cancel_runs(&session, &form).await)
+}
+
+async fn cancel_runs(session: &Session, form: &Fields) -> Done {
+    let mut said = Vec::new();
+    for id in form.ids.split(',') {
+        let id: RunId = id.parse().map_err(|_| Error::invalid("No run was named."))?;
+        let acted = if form.at_once {
+            session.cancel_and_continue(id).await?
+        } else {
+            session.act(Action::Cancel, id, Trigger::Manual).await?
+        };
+        said.push(in_words(Action::Cancel, &acted));
+    }
+    Ok((form.back(), said.join(" ")))
+}
+
+pub(super) async fn configure_queue(
+    Extension(session): Extension<Session>,
+    headers: HeaderMap,
+    Form(form): Form<Fields>,
+) -> Response {
+    let configure = async {
+        let limit = form.paused.is_none().then(|| model::typed::parse_count(&form.limit)).transpose()?;
+        session.configure_queue(&form.name, limit, form.paused).await?;
+        let done = limit.map_or(if form.paused == Some(true) { "was paused" } else { "was resumed" }.into(), |limit| {
+            format!("has {}", model::text::counted(limit, "slot"))
+        });
+        Ok((form.back(), format!("The queue “{}” {done}.", form.name)))
+    };
+    form.lead_on(&headers, configure.await)
+}
+
+pub(super) async fn arrange_panel(headers: HeaderMap, Form(form): Form<Fields>) -> impl IntoResponse {
+    (
+        set_cookie(&headers, PANEL_COOKIE, &model::text::shorten(&form.panel, 20), SESSION_MS),
+        Redirect::to(&form.back().to_string()),
+    )
+}

@@ -1,0 +1,73 @@
+//! Open runs by job, and the runs that ended last.
+
+use model::history::NamedRun;
+use model::run::Run;
+use model::{JobId, Result, RunId, State};
+
+use crate::codes::state_code;
+use crate::{Conn, Row, Sql, history, runs};
+
+/// Each job with runs in progress, their number and the first of them. Longest in progress first.
+pub async fn running_jobs(conn: &mut Conn) -> Result<Vec<(JobId, i64, RunId)>> {
+    let select = "SELECT job_id, COUNT(*), MIN(id) FROM runs WHERE kind IN (0, 1, 2, 3) AND state = 3
+        GROUP BY job_id + 0, job_id ORDER BY MIN(COALESCE(started_at, scheduled_at)), job_id";
+    conn.all(sql!(select), |row| Ok((row.get()?, row.get()?, row.get()?))).await
+}
+
+/// The jobs with queued runs, then with parked ones, then with scheduled ones; each by its oldest.
+pub async fn waiting_jobs(conn: &mut Conn, limit: usize) -> Result<Vec<JobId>> {
+    let oldest = "COALESCE(oldest_queued, oldest_parked, oldest_scheduled)";
+    let select = format!(
+        "SELECT job_id FROM job_summaries WHERE {oldest} IS NOT NULL
+        ORDER BY oldest_queued IS NULL, COALESCE(oldest_queued, oldest_parked) IS NULL, {oldest}, job_id"
+    );
+    conn.all(sql!(select).limit(limit), Row::get).await
+}
+
+pub const WAITING: [State; 3] = [State::Queued, State::Parked, State::Scheduled];
+
+/// For each job, how many of its runs are in each of [`WAITING`], and the first of them all.
+pub async fn waiting_counts(conn: &mut Conn, jobs: &[JobId]) -> Result<Vec<(JobId, [i64; 3], Option<RunId>)>> {
+    let ranges = WAITING
+        .map(|state| format!("FROM runs WHERE job_id = jobs.id AND state < 3 AND state = {}", state_code(state)));
+    let counts = ranges.each_ref().map(|range| format!("(SELECT COUNT(*) {range})")).join(", ");
+    let firsts =
+        ranges.map(|range| format!("(SELECT runs.id {range} ORDER BY scheduled_at, runs.id LIMIT 1)")).join(", ");
+    let select = |jobs: &[JobId]| {
+        sql!(format!("SELECT id, {counts}, COALESCE({firsts}) FROM jobs WHERE id IN"))
+            .then(Sql::list(jobs.iter().copied()))
+    };
+    let read = |row: &mut Row| Ok((row.get()?, [row.get()?, row.get()?, row.get()?], row.get()?));
+    conn.gather(jobs.chunks(256).map(select).collect(), read).await
+}
+
+/// A job's runs in one open state, oldest first, leaving out those made after `newest`.
+pub async fn open_runs(conn: &mut Conn, job: JobId, state: State, newest: RunId, limit: usize) -> Result<Vec<Run>> {
+    let range = if state.is_waiting() { "state < 3" } else { "kind IN (0, 1, 2, 3)" };
+    let condition =
+        format!("job_id = ? AND {range} AND state = {} AND id + 0 <= ? ORDER BY scheduled_at, id", state_code(state));
+    conn.all(runs::select(sql!(condition, job, newest).limit(limit)), runs::read).await
+}
+
+pub async fn newest_run(conn: &mut Conn) -> Result<RunId> {
+    Ok(conn.first(sql!("SELECT value FROM counters WHERE name = 'runs'"), Row::get).await?.unwrap_or_default())
+}
+
+/// Whole runs, by when their endings were stored.
+pub async fn last_ended(conn: &mut Conn, limit: usize) -> Result<Vec<NamedRun>> {
+    let latest = "SELECT id, end_stored AS scheduled_at FROM runs WHERE end_stored_on IS NOT NULL AND kind + 0 < 2
+        ORDER BY end_stored_on DESC, end_stored DESC";
+    history::named_runs(conn, sql!(latest).limit(limit)).await
+}
+
+/// For each job, the average time in execution and in the queue of those of these runs that have ended.
+pub async fn averages(conn: &mut Conn, runs: &[RunId]) -> Result<Vec<(JobId, [Option<i64>; 2])>> {
+    if runs.is_empty() {
+        return Ok(Vec::new());
+    }
+    let select = "SELECT job_id, CAST(SUM(finished_at - started_at) / COUNT(*) AS BIGINT),
+        CAST(SUM(CASE WHEN started_at < scheduled_at THEN 0 ELSE started_at - scheduled_at END) / COUNT(*) AS BIGINT)
+        FROM runs WHERE finished_at >= started_at AND id IN";
+    let select = sql!(select).then(Sql::list(runs.iter().copied())).then("GROUP BY job_id + 0, job_id");
+    conn.all(select, |row| Ok((row.get()?, [row.get()?, row.get()?]))).await
+}

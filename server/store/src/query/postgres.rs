@@ -1,0 +1,134 @@
+//! A query on PostgreSQL: a read-only session of its own, under a role that may read only the three views.
+
+use chrono::{DateTime, NaiveDateTime};
+use futures_util::TryStreamExt;
+use model::query::{Answer, MAX_ROW_BYTES, MAX_ROWS, MAX_SECONDS, Type};
+use model::{Result, Timestamp};
+use serde_json::Value;
+use sqlx::postgres::{PgColumn, PgDatabaseError, PgErrorPosition, PgRow};
+use sqlx::{
+    AssertSqlSafe, Column, ConnectOptions, Connection, Executor, PgConnection, PgPool, Row, SqlSafeStr, Statement as _,
+    TypeInfo,
+};
+use tokio_util::sync::CancellationToken;
+
+use super::statement::Statement;
+use super::views::Views;
+use super::{Dialect, Rows, times};
+use crate::db::failed;
+
+const BEFORE: &str = "SELECT * FROM (";
+
+/// Runboard's user may lack the right to do either. The parser then stands alone between a query and other tables.
+const CONFINE: &str = "DO $$ BEGIN
+    BEGIN SET temp_file_limit = '2GB'; EXCEPTION WHEN insufficient_privilege THEN END;
+    BEGIN
+        IF to_regrole('runboard_query') IS NULL THEN CREATE ROLE runboard_query NOLOGIN ROLE CURRENT_USER; END IF;
+    EXCEPTION WHEN insufficient_privilege OR duplicate_object OR unique_violation THEN END;
+    BEGIN
+        GRANT SELECT ON pg_temp.task_executions, pg_temp.runs, pg_temp.jobs TO runboard_query;
+        SET ROLE runboard_query;
+    EXCEPTION WHEN insufficient_privilege OR undefined_object THEN END;
+END $$";
+
+pub(super) async fn run(
+    pool: &PgPool,
+    statement: &Statement,
+    organization: &str,
+    stop: CancellationToken,
+) -> Result<Answer> {
+    let mut connection = pool.connect_options().connect().await.map_err(failed)?;
+    let backend = prepare_session(&mut connection, organization).await.map_err(failed)?;
+    let Some(answer) = stop.run_until_cancelled(read(&mut connection, &statement.sql)).await else {
+        _ = sqlx::query("SELECT pg_terminate_backend($1)").bind(backend).execute(pool).await;
+        return Err(super::too_slow());
+    };
+    _ = connection.close().await;
+    answer.map_err(|error| {
+        match error.as_database_error().and_then(|error| error.try_downcast_ref::<PgDatabaseError>()) {
+            None => failed(error),
+            Some(error) if error.code() == "57014" => super::too_slow(),
+            Some(error) if error.code() == "P0001" => super::too_wide(),
+            Some(error) => match error.position() {
+                Some(PgErrorPosition::Original(position)) => {
+                    statement.refused(error.message(), position.checked_sub(BEFORE.len() + 1))
+                }
+                _ => statement.refused(error.message(), None),
+            },
+        }
+    })
+}
+
+/// Gives the session's process id.
+async fn prepare_session(connection: &mut PgConnection, organization: &str) -> sqlx::Result<i32> {
+    let (schema, backend): (String, i32) =
+        sqlx::query_as("SELECT quote_ident(current_schema()), pg_backend_pid()").fetch_one(&mut *connection).await?;
+    connection.execute("SET standard_conforming_strings = on; SET synchronous_commit = off").await?;
+    let views = Views { dialect: Dialect::Postgres, schema: &schema, organization }.statements();
+    // The function keeps an outsize row from being sent at all.
+    let set_up = format!(
+        "{views} CREATE FUNCTION pg_temp.fits(bytes INT) RETURNS BOOL LANGUAGE plpgsql
+            AS 'BEGIN IF bytes > {MAX_ROW_BYTES} THEN RAISE EXCEPTION ''too wide''; END IF; RETURN true; END';
+        SET search_path = pg_temp; SET TimeZone = 'UTC'; SET DateStyle = 'ISO'; SET client_min_messages = error;
+        SET work_mem = '16MB'; SET max_parallel_workers_per_gather = 0; SET jit = off; SET random_page_cost = 1.1;
+        SET statement_timeout = '{MAX_SECONDS}s'; {CONFINE}"
+    );
+    connection.execute(sqlx::raw_sql(AssertSqlSafe(set_up))).await?;
+    // Never committed: before version 16, a read-only transaction may still write large objects.
+    connection.execute("BEGIN READ ONLY").await.map(|_| backend)
+}
+
+async fn read(connection: &mut PgConnection, sql: &str) -> sqlx::Result<Answer> {
+    let sql = format!("{BEFORE}{sql}) AS answer WHERE pg_temp.fits(pg_column_size(answer.*)) LIMIT {}", MAX_ROWS + 1);
+    // Preparing refuses a second statement, and names the columns of an empty answer. Sent plainly, rows come as text.
+    let prepared = connection.prepare(AssertSqlSafe(sql.clone()).into_sql_str()).await?;
+    let mut rows = Rows::new(prepared.columns().iter().map(|column| column.name().to_owned()).collect());
+    let mut found = connection.fetch(sqlx::raw_sql(AssertSqlSafe(sql)));
+    while let Some(row) = found.try_next().await?
+        && rows.push(row.columns().iter().map(|column| value(&row, column)).collect::<sqlx::Result<_>>()?)
+    {}
+    Ok(rows.answer)
+}
+
+fn value(row: &PgRow, column: &PgColumn) -> sqlx::Result<Value> {
+    let Some(text) = row.try_get_unchecked::<Option<&str>, _>(column.ordinal())? else { return Ok(Value::Null) };
+    let time = |time: NaiveDateTime| times::written(Timestamp(time.and_utc().timestamp_millis()), Type::Time).into();
+    let value = match column.type_info().name() {
+        "BOOL" => Some((text == "t").into()),
+        "INT2" | "INT4" | "INT8" | "NUMERIC" | "FLOAT4" | "FLOAT8" => {
+            text.parse::<i64>().map(Value::from).or_else(|_| text.parse().map(super::number)).ok()
+        }
+        "TIMESTAMP" => NaiveDateTime::parse_from_str(text, "%Y-%m-%d %H:%M:%S%.f").ok().map(time),
+        "TIMESTAMPTZ" => DateTime::parse_from_str(text, "%Y-%m-%d %H:%M:%S%.f%#z").ok().map(|at| time(at.naive_utc())),
+        _ => None,
+    };
+    Ok(value.unwrap_or_else(|| text.into()))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[tokio::test]
+    async fn the_database_refuses_what_gets_past_the_parser() {
+        let url = std::env::var("RUNBOARD_TEST_POSTGRES").expect("this test needs PostgreSQL: run `make test`");
+        let _db = crate::Location::Postgres(url.clone()).open().await.unwrap();
+        let ask = async |sql: &str| {
+            let mut connection = PgConnection::connect(&url).await.unwrap();
+            prepare_session(&mut connection, "default").await.unwrap();
+            read(&mut connection, sql).await
+        };
+        assert_eq!(ask("SELECT count(*) FROM task_executions").await.unwrap().rows, [[0]]);
+        _ = ask("SELECT lo_create(0)").await;
+        assert_eq!(ask("SELECT count(*) FROM pg_largeobject_metadata").await.unwrap().rows, [[0]]);
+        for sql in [
+            "SELECT hash FROM public.credentials",
+            "SELECT webhook_secret FROM public.jobs",
+            "SELECT * FROM pg_shadow",
+            "SELECT pg_ls_dir('.')",
+            "SELECT 1) AS a; SELECT * FROM (SELECT 1",
+        ] {
+            assert!(ask(sql).await.is_err(), "{sql}");
+        }
+    }
+}
