@@ -103,17 +103,25 @@ pub struct QueueReport {
     pub wait: Option<Wait>,
     /// The runs whose ending would let it start, oldest first.
     pub blockers: Vec<ActiveRun>,
+    /// How long the queued runs of the job that is first in line would take, by that job's usual time and its limits.
+    pub first_job_ms: i64,
 }
 
 impl QueueReport {
     /// At the present pace. If runs arrive as fast as they complete, the flag is set and it assumes that no more do.
-    pub fn drain_ms(&self) -> Option<(i64, bool)> {
+    pub fn drain_ms(&self, now: Timestamp) -> Option<(i64, bool)> {
         let (Flow { span_ms, arrived, completed, busy_ms }, queued) = (self.flow, self.load.queued);
-        match completed - arrived {
-            _ if self.load.queue.paused_by.is_some() || completed == 0 => None,
-            gained @ 1.. => Some((queued * span_ms / gained, false)),
-            _ => Some((queued * busy_ms / completed, true)),
-        }
+        let is_blocked = match self.wait {
+            Some(Wait::QueuePaused { .. } | Wait::NoAgent { .. }) => true,
+            _ => !self.blockers.is_empty() && self.blockers.iter().all(|active| active.looks_stuck(now)),
+        };
+        let (by_pace, is_hopeful) = match completed - arrived {
+            _ if is_blocked || (completed == 0 && self.first_job_ms == 0) => return None,
+            gained @ 1.. => (queued * span_ms / gained, false),
+            _ => ((queued * busy_ms).checked_div(completed).unwrap_or(0), true),
+        };
+        // The pace may be that of quick jobs, while slow ones wait.
+        Some((by_pace.max(self.first_job_ms), is_hopeful))
     }
 
     /// Those that look stuck or, if none does, the oldest.

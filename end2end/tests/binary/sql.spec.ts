@@ -54,3 +54,23 @@ test("runboard sql prints a table, CSV or JSON, and fails with the place of a fa
   const endless = "WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n) SELECT i FROM n";
   expect(await server.cli("sql", endless)).toMatchObject({ code: 1, stderr: expect.stringContaining("first 10,000") });
 });
+
+test("groups, loops and calls lose no failure and count nothing twice", async ({ server }) => {
+  await server.define({
+    child: step("read", "echo ::runboard bytes=700"),
+    caller: '[[step]]\nname = "g"\nstage = "aggregation"\n[[step.step]]\nname = "c"\ncall = "child"',
+    empty: step("each", "echo ::runboard items=0", 'for_each = [1, 2]\non_empty = "fail"'),
+    shards: `parallelism = 2\nretries = 1\nretry_delay = "10ms"${step("work", '[ "$RUNBOARD_RETRY" = 1 ]')}`,
+  });
+  for (const job of ["caller", "empty", "shards"]) await server.run(job);
+  await until(async () => (await server.get("/runs/counts?job=shards")).finished);
+  const ended = "task_executions WHERE job_id > 0 AND task_event_type <> 'started' GROUP BY 1, 2, 3 ORDER BY 1, 2";
+  expect(await ask(server, `SELECT job_name, task_event_type, stage_name, sum(bytes_read) FROM ${ended}`)).toEqual([
+    ["caller", "finished", "aggregation", null],
+    ["child", "finished", null, 700],
+    ["empty", "failed", null, null],
+    ["empty", "finished", null, null],
+    ["shards", "failed-recoverable", null, null],
+    ["shards", "finished", null, null],
+  ]);
+});

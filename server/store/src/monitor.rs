@@ -7,9 +7,11 @@ use model::{JobId, Result, RunId, State};
 use crate::codes::state_code;
 use crate::{Conn, Row, Sql, history, runs};
 
-/// Each job with runs in progress, their number and the first of them. Longest in progress first.
+/// Each job with runs in progress, their number and the first of them. Longest in progress first. Of a split run, only
+/// the shards are counted.
 pub async fn running_jobs(conn: &mut Conn) -> Result<Vec<(JobId, i64, RunId)>> {
-    let select = "SELECT job_id, COUNT(*), MIN(id) FROM runs WHERE kind IN (0, 1, 2, 3) AND state = 3
+    let select = "SELECT job_id, COUNT(*) FILTER (WHERE total_shards IS NULL OR shard IS NOT NULL), MIN(id) FROM runs
+        WHERE kind IN (0, 1, 2, 3) AND state = 3
         GROUP BY job_id + 0, job_id ORDER BY MIN(COALESCE(started_at, scheduled_at)), job_id";
     conn.all(sql!(select), |row| Ok((row.get()?, row.get()?, row.get()?))).await
 }

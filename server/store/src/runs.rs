@@ -180,6 +180,17 @@ pub async fn save(tx: &mut Tx, runs: &[&Run], now: Timestamp) -> Result<()> {
     Ok(())
 }
 
+/// Makes generated runs and their steps seem stored when they happened.
+pub async fn backdate(tx: &mut Tx, ids: &[RunId]) -> Result<()> {
+    for update in [
+        "UPDATE runs SET end_stored = finished_at WHERE id IN",
+        "UPDATE steps SET start_stored = started_at, end_stored = finished_at WHERE run_id IN",
+    ] {
+        tx.execute_all(ids.chunks(256).map(|ids| sql!(update).then(Sql::list(ids.iter().copied()))).collect()).await?;
+    }
+    Ok(())
+}
+
 /// Removes the rows, with the runs' inputs and notes. For runs that began, see [`crate::removal`].
 pub async fn delete(tx: &mut Tx, ids: &[RunId]) -> Result<()> {
     for delete in [

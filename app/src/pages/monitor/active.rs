@@ -91,7 +91,7 @@ fn row(viewer: &Viewer, id: String, active: ActiveRun, status: AnyView, actions:
             <th scope="row" class="name"><a href=Link::run(run.id).to_string() title=format!("Run #{}", run.id)>{active.job.clone()}</a></th>
             <td><div class="badges">{status}</div></td>
             {queue_cell(run.queue.clone())}
-            <td data-label="Start">{start}</td>
+            <td data-label=run.execution.started_at.map(|_| "Started")>{start}</td>
             <td class="progress">{progress}</td>
             <td><div class="tools">{actions}</div></td>
         </tr>
@@ -117,6 +117,8 @@ fn progress(viewer: &Viewer, active: &ActiveRun) -> AnyView {
         let more = if active.steps.len() > 1 { format!(" and {} more", active.steps.len() - 1) } else { String::new() };
         format!(" · in {}{more}", shorten(step, 40))
     });
+    let is_between = !active.run.is_watched() && !active.run.is_split() && active.run.heard_at.is_some();
+    let steps = steps.or(is_between.then(|| " · between steps, or waiting to retry one".into()));
     view! {
         <strong>{duration(elapsed)}</strong>
         <span class="muted">{active.usual.map(|usual| format!(", usually {}", duration(usual.median_ms)))}{steps}" "</span>

@@ -28,7 +28,7 @@ pub(super) async fn list(viewer: &Viewer) -> Result<AnyView> {
             _ => "Completed",
         };
         let figures = [
-            time(Some(run.scheduled_at)),
+            time(Some(run.scheduled_at).filter(|due| Some(*due) <= run.execution.finished_at)),
             time(run.execution.started_at),
             time(run.execution.finished_at),
             average_exec_ms.map(duration),

@@ -89,7 +89,7 @@ fn fix(viewer: &Viewer, here: &Link, report: &QueueReport) -> Option<AnyView> {
 
 fn card(viewer: &Viewer, here: &Link, report: &QueueReport) -> AnyView {
     let QueueReport { load: QueueLoad { queue, running, queued, oldest_queued }, flow, .. } = report;
-    let drain = match report.drain_ms() {
+    let drain = match report.drain_ms(viewer.now) {
         _ if *queued == 0 => ("Empty".to_owned(), None),
         None => ("Not draining".to_owned(), None),
         Some((time, is_hopeful)) => (rough_duration(time), is_hopeful.then(|| "if no more arrive".to_owned())),

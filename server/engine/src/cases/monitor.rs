@@ -77,7 +77,7 @@ impl Monitor for Session {
         }
         for (job, count, first) in running {
             groups.entry(job).and_modify(|(counts, lead)| {
-                counts.insert(State::Running, count);
+                counts.extend((count > 0).then_some((State::Running, count)));
                 *lead = Some(first);
             });
         }

@@ -1,11 +1,11 @@
 //! How each queue is doing, and what holds it up.
 
-use model::monitor::{Flow, QueueDetail, QueueEvent, QueueReport};
+use model::monitor::{ActiveRun, Flow, QueueDetail, QueueEvent, QueueReport};
 use model::queue::{QueueLoad, Wait};
 use model::text::shorten;
 use model::time::{MINUTE, SECOND};
 use model::{Error, Result, RunId, State, Timestamp};
-use store::{Conn, history, monitor, queues};
+use store::{Conn, history, jobs, monitor, queues};
 
 use super::monitor::{describe, load};
 use super::queues::loads;
@@ -59,6 +59,10 @@ async fn first_in_line(conn: &mut Conn, queue: &str, limit: usize) -> Result<Vec
 async fn report(conn: &mut Conn, waits: &Waits, queue_load: QueueLoad, now: Timestamp) -> Result<QueueReport> {
     let (queue, head) = (&queue_load.queue, first_in_line(conn, &queue_load.queue.name, 1).await?);
     let (head, holders) = (describe(conn, waits, head).await?.pop(), waits.board.slot_holders(&queue.name));
+    let first_job_ms = match &head {
+        Some(head) => time_for_job(conn, head, queue.limit).await?,
+        None => 0,
+    };
     let (wait, blockers) = match head.and_then(|head| Some((head.wait?, head.run.job_id))) {
         // A full queue holds up every job, and so says more.
         Some((Wait::JobBusy { .. } | Wait::QueueFull { .. }, _)) if holders.len() as i64 >= queue.limit => {
@@ -71,8 +75,16 @@ async fn report(conn: &mut Conn, waits: &Waits, queue_load: QueueLoad, now: Time
         flow: flow(conn, waits, &queue.name, now).await?,
         blockers: load(conn, waits, first(blockers)).await?,
         wait,
+        first_job_ms,
         load: queue_load,
     })
+}
+
+async fn time_for_job(conn: &mut Conn, head: &ActiveRun, slots: i64) -> Result<i64> {
+    let Some(usual) = head.usual else { return Ok(0) };
+    let counts = monitor::waiting_counts(conn, &[head.run.job_id]).await?;
+    let at_once = jobs::get(conn, head.run.job_id).await?.and_then(|job| job.own).map_or(1, |own| own.max_running);
+    Ok(counts.first().map_or(0, |(_, [queued, ..], _)| queued * usual.median_ms / at_once.min(slots)))
 }
 
 async fn flow(conn: &mut Conn, waits: &Waits, queue: &str, now: Timestamp) -> Result<Flow> {

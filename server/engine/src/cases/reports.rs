@@ -109,14 +109,16 @@ impl Write for Generated {
     async fn apply(&self, ledger: &mut Ledger) -> Result<()> {
         let job = super::triggers::runnable_job(ledger, &self.job).await?;
         let version = job.own.as_ref().map(|own| own.version);
+        let mut ids = Vec::new();
         for prepared in &self.updates {
             let scheduled_at = prepared.update.scheduled_at.unwrap_or(ledger.now);
             let waiting = crate::planning::new_run(ledger, job.id, Trigger::Scheduled, scheduled_at).await?;
             let mut run = Run { generated: true, job_version: version, ..waiting };
             run.merge(&prepared.update, ledger.now);
             ledger.add_details(run.id, prepared);
+            ids.push(run.id);
             ledger.put(None, run);
         }
-        Ok(())
+        store::runs::backdate(ledger.flushed().await?, &ids).await
     }
 }

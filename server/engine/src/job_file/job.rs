@@ -55,6 +55,8 @@ pub(super) fn read(fields: &mut Fields, directory: PathBuf) -> JobDefinition {
         names: Names { secrets: Some(secrets.keys().cloned().collect()), ..Names::default() },
         on_empty: fields.word("on_empty").unwrap_or(OnEmpty::Warn),
         snapshot: fields.flag("snapshot").unwrap_or(true),
+        stage: None,
+        classification: None,
         directory: &directory,
         depth: 1,
     };

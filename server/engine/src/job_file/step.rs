@@ -22,6 +22,8 @@ pub(super) struct Surroundings<'a> {
     pub names: Names,
     pub on_empty: OnEmpty,
     pub snapshot: bool,
+    pub stage: Option<String>,
+    pub classification: Option<model::stage::Class>,
     pub directory: &'a Path,
     pub depth: usize,
 }
@@ -86,10 +88,14 @@ fn read(fields: &mut Fields, name: String, mut around: Surroundings) -> StepDefi
     let always = fields.flag("always").unwrap_or(false);
     around.on_empty = fields.word("on_empty").unwrap_or(around.on_empty);
     around.snapshot = fields.flag("snapshot").unwrap_or(around.snapshot);
+    if let Some(stage) = fields.name("stage") {
+        (around.stage, around.classification) = (Some(stage), None);
+    }
+    around.classification = fields.word("classification").or(around.classification);
     StepDefinition {
         name,
-        stage: fields.name("stage"),
-        classification: fields.word("classification"),
+        stage: around.stage.clone(),
+        classification: around.classification,
         condition,
         for_each: list.map(|list| Loop { list, concurrency }),
         timeout_ms: fields.duration("timeout"),

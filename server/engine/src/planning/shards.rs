@@ -64,6 +64,7 @@ async fn add_shard(ledger: &mut Ledger, whole: &Run, index: i64, total: i64, res
         parent_id: Some(whole.id),
         restart_of: resumes,
         resumes: resumes.is_some(),
+        retry: whole.retry,
         window: whole.window,
         lane: whole.lane,
         shard: Some(index),

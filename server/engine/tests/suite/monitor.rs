@@ -10,6 +10,7 @@ on_both_databases!(
     active_work_is_grouped_by_job,
     a_stuck_queue_names_its_blocker,
     a_queue_weighs_arrivals_against_completions,
+    quick_jobs_do_not_set_the_time_to_drain_of_a_slow_one,
     cancel_and_continue_frees_the_slot_at_once,
     cancelling_all_leaves_the_schedule,
     completed_runs_come_with_their_jobs_averages,
@@ -75,7 +76,24 @@ async fn a_queue_weighs_arrivals_against_completions(app: TestApp) {
     let report = app.admin.queue_reports(0, 10).await.unwrap().remove(0);
     let Flow { arrived, completed, span_ms, .. } = report.flow;
     assert_eq!((arrived, completed, span_ms, report.load.queued), (1, 4, 900_000, 7));
-    assert_eq!(report.drain_ms(), Some((2_100_000, false)));
+    assert_eq!(report.drain_ms(at("10:00")), Some((2_100_000, false)));
+}
+
+async fn quick_jobs_do_not_set_the_time_to_drain_of_a_slow_one(app: TestApp) {
+    app.define(&[("slow", STEP), ("quick", STEP)]).await;
+    let (first, mut agent) = (app.trigger("slow").await, app.agent("a"));
+    agent.claim().await;
+    app.set_time(at("09:40"));
+    agent.end(first, Outcome::Success).await;
+    app.set_time(at("11:00"));
+    app.trigger("quick").await;
+    agent.work().await;
+    for _ in 0..4 {
+        app.trigger("slow").await;
+    }
+    agent.claim().await;
+    let report = app.admin.queue_reports(0, 10).await.unwrap().remove(0);
+    assert_eq!([at("11:00"), at("12:00")].map(|now| report.drain_ms(now)), [Some((1_800_000, true)), None]);
 }
 
 async fn cancel_and_continue_frees_the_slot_at_once(app: TestApp) {

@@ -12,6 +12,7 @@ on_both_databases!(
     the_ready_made_queries_give_these_answers,
     times_compare_with_dates_as_people_write_them,
     times_can_be_shifted_cut_and_taken_apart,
+    everyday_sql_means_the_same_on_both_databases,
     text_stays_text,
     nothing_but_the_three_tables_can_be_reached,
     an_error_has_its_place,
@@ -105,6 +106,42 @@ async fn times_can_be_shifted_cut_and_taken_apart(app: TestApp) {
             json!([[value]]),
             "{expression}"
         );
+    }
+}
+
+async fn everyday_sql_means_the_same_on_both_databases(app: TestApp) {
+    three_days(&app).await;
+    let sync = "WITH s AS (SELECT id, job, exec_ms AS ms, started_at AS a, finished_at AS b, date_trunc('day', started_at) AS d FROM runs WHERE job = 'sync')";
+    for (query, value) in [
+        ("min(b - a) FROM s", json!(720)),
+        ("extract(epoch FROM max(coalesce(b, now())) - min(a)) FROM s", json!(173_640)),
+        ("lead(a) OVER (ORDER BY a) - a FROM s ORDER BY 1 DESC LIMIT 1", json!(86_460)),
+        ("count(*) FROM s WHERE b - a > interval '12 min 30 s'", json!(2)),
+        ("count(*) FROM s WHERE d = '2027-01-07'", json!(1)),
+        ("count(*) FROM s WHERE coalesce(b, now()) > '2027-01-07T09:00:00Z'", json!(2)),
+        ("current_date - 3 - 1", json!("2027-01-04")),
+        ("current_date - DATE '2027-01-01'", json!(7)),
+        ("now() + 7 * interval '-1 day'", json!("2027-01-01 09:30:00")),
+        ("min(a)::time FROM s", json!("09:06:00")),
+        ("date_part('day', min(a)) FROM s", json!(6)),
+        ("sum(id) / 8 FROM s", json!(1.5)),
+        ("1 / 0", json!(null)),
+        ("CAST(2.7 AS int) - -1", json!(4)),
+        ("round(10::float / 3, 2)", json!(3.33)),
+        ("floor(sqrt(power(3, 2) + 1))", json!(3)),
+        ("median(ms) FROM s", json!(780_000)),
+        ("percentile_cont(0.25) WITHIN GROUP (ORDER BY ms) FROM s", json!(750_000)),
+        ("greatest(1, NULL, 3.5) + least(2, 1)", json!(4.5)),
+        ("split_part('1_a_b', '_', 2) || substring('xyz' FROM 2 FOR 1) || position('b' IN 'abc')", json!("ay2")),
+        ("count(*) FROM s WHERE job LIKE 'SYNC' OR job NOT ILIKE 'SYN_' OR 'a%' NOT LIKE 'a\\%'", json!(0)),
+        ("exec_ms FROM runs ORDER BY exec_ms DESC LIMIT 1", json!(840_000)),
+        ("exec_ms FROM runs ORDER BY exec_ms LIMIT 1", json!(720_000)),
+        ("count(*) FROM task_executions WHERE shard = '0' AND duration > '720000'", json!(2)),
+    ] {
+        assert_eq!(app.ask(&format!("{sync} SELECT {query}")).await, json!([[value]]), "{query}");
+    }
+    for nonsense in ["a + 1", "a + b", "job - 1", "9223372036854775807 + id"] {
+        assert!(app.admin.query(&format!("{sync} SELECT {nonsense} FROM s")).await.is_err(), "{nonsense}");
     }
 }
 

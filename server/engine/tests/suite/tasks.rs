@@ -17,6 +17,7 @@ on_both_databases!(
     a_step_ends_with_the_run_that_was_lost,
     repeated_reports_add_no_rows_and_move_none,
     a_stage_gives_the_classification_unless_the_step_does,
+    what_only_the_run_reports_is_not_lost,
     housekeeping_is_a_system_task,
 );
 
@@ -161,6 +162,19 @@ async fn a_stage_gives_the_classification_unless_the_step_does(app: TestApp) {
             ["My Own", "user"],
             ["compaction", "input"],
             [null, "user"]
+        ])
+    );
+}
+
+async fn what_only_the_run_reports_is_not_lost(app: TestApp) {
+    let steps = json!([{"name": "a", "status": "finished", "bytes": 5}, {"name": "b", "status": "finished"}]);
+    app.report(json!({"job": "j", "external_id": 1, "status": "failed", "error": "boom", "items": 99, "bytes": 5, "steps": steps})).await;
+    assert_eq!(
+        events(&app, "task_name, task_items_read, bytes_read, task_error_message").await,
+        json!([
+            ["failed", "1", null, null, "boom"],
+            ["finished", "1_a", null, 5, null],
+            ["finished", "1_b", 99, null, null]
         ])
     );
 }

@@ -12,6 +12,8 @@ use model::step::Step;
 use model::time::{DAY, SECOND};
 use model::{Outcome, Timestamp};
 
+const ITEM_BYTES: i64 = 48;
+
 pub struct Profile {
     pub job: &'static str,
     usual_items: f64,
@@ -83,6 +85,7 @@ impl Profile {
                 (Level::Error, self.error.to_owned())
             } else {
                 execution.counts.items = Some(items);
+                execution.counts.bytes = (position == 0).then_some(items * ITEM_BYTES);
                 execution.end(if items == 0 { Outcome::NoData } else { Outcome::Success }, at, None);
                 (Level::Info, model::text::counted(items, "item"))
             };

@@ -63,7 +63,7 @@ fn parts(body: &SetExpr) -> Vec<&SetExpr> {
 /// Others, such as `regclass`, would look into the catalog.
 fn is_plain(kind: &DataType) -> bool {
     let name = kind.to_string().to_lowercase();
-    let plain = "bigint bool boolean char character date decimal double float float4 float8 int int2 int4 int8 integer interval \
+    let plain = "bigint bool boolean char character date decimal double float float4 float8 int int2 int4 int8 integer \
         numeric real smallint text time timestamp timestamptz varchar";
     plain.split(' ').any(|plain| name.split([' ', '(']).next() == Some(plain))
 }

@@ -1,7 +1,9 @@
 //! People's own SQL. It is parsed and checked, written out again, and run on a connection of its own, where the
 //! database itself shows it only three read-only views.
 
+mod functions;
 mod guard;
+mod portable;
 mod postgres;
 mod sqlite;
 mod statement;

@@ -69,7 +69,7 @@ async fn prepare_session(connection: &mut PgConnection, organization: &str) -> s
     let set_up = format!(
         "{views} CREATE FUNCTION pg_temp.fits(bytes INT) RETURNS BOOL LANGUAGE plpgsql
             AS 'BEGIN IF bytes > {MAX_ROW_BYTES} THEN RAISE EXCEPTION ''too wide''; END IF; RETURN true; END';
-        SET search_path = pg_temp; SET TimeZone = 'UTC'; SET DateStyle = 'ISO'; SET client_min_messages = error;
+        SET search_path = pg_temp; SET TimeZone = 'UTC'; SET DateStyle = 'ISO'; SET IntervalStyle = 'postgres'; SET client_min_messages = error;
         SET work_mem = '16MB'; SET max_parallel_workers_per_gather = 0; SET jit = off; SET random_page_cost = 1.1;
         SET statement_timeout = '{MAX_SECONDS}s'; {CONFINE}"
     );
@@ -100,9 +100,19 @@ fn value(row: &PgRow, column: &PgColumn) -> sqlx::Result<Value> {
         }
         "TIMESTAMP" => NaiveDateTime::parse_from_str(text, "%Y-%m-%d %H:%M:%S%.f").ok().map(time),
         "TIMESTAMPTZ" => DateTime::parse_from_str(text, "%Y-%m-%d %H:%M:%S%.f%#z").ok().map(|at| time(at.naive_utc())),
+        "INTERVAL" => seconds_in(text).map(super::number),
         _ => None,
     };
     Ok(value.unwrap_or_else(|| text.into()))
+}
+
+/// Of an interval such as `-3 days +01:00:30.5`. One with months has no fixed length.
+fn seconds_in(interval: &str) -> Option<f64> {
+    let (days, clock) =
+        interval.split_once(" day").map_or(("0", interval), |(days, rest)| (days, rest.trim_start_matches(['s', ' '])));
+    let mut parts = clock.trim_start_matches(['+', '-']).split_terminator(':');
+    let seconds = parts.try_fold(0.0, |sum, part| Some(sum * 60.0 + part.parse::<f64>().ok()?))?;
+    Some(days.parse::<f64>().ok()? * 86_400.0 + if clock.starts_with('-') { -seconds } else { seconds })
 }
 
 #[cfg(test)]

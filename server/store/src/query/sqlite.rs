@@ -2,26 +2,21 @@
 
 use std::path::Path;
 
-use chrono::{Datelike, NaiveDate, NaiveDateTime};
-use model::query::{Answer, MAX_ROW_BYTES, TABLES, Type};
-use model::time::{DAY, HOUR, MINUTE, SECOND};
-use model::{Result, Timestamp};
-use rusqlite::functions::FunctionFlags;
+use model::Result;
+use model::query::{Answer, MAX_ROW_BYTES, TABLES};
 use rusqlite::hooks::{AuthAction, AuthContext, Authorization};
 use rusqlite::limits::Limit;
-use rusqlite::types::{Value as Stored, ValueRef};
+use rusqlite::types::ValueRef;
 use rusqlite::{Connection, Error, ErrorCode, OpenFlags};
 use serde_json::Value;
 use tokio_util::sync::CancellationToken;
 
 use super::statement::Statement;
-use super::times::written;
 use super::views::{SOURCES, Views};
-use super::{Dialect, Rows, guard};
+use super::{Dialect, Rows, functions, guard};
 
 const STEPS_BETWEEN_CHECKS: i32 = 10_000;
 const MOST_COLUMNS: i32 = 200;
-const OWN_FUNCTIONS: [&str; 3] = ["time_of", "like_time", "like_date"];
 
 pub(super) fn run(file: &Path, statement: &Statement, organization: &str, stop: CancellationToken) -> Result<Answer> {
     // On Linux this is the priority of this thread alone.
@@ -39,9 +34,10 @@ pub(super) fn run(file: &Path, statement: &Statement, organization: &str, stop: 
 fn open(file: &Path, organization: &str, stop: CancellationToken) -> rusqlite::Result<Connection> {
     let mut connection =
         Connection::open_with_flags(file, OpenFlags::SQLITE_OPEN_READ_ONLY | OpenFlags::SQLITE_OPEN_NO_MUTEX)?;
-    add_functions(&connection)?;
+    functions::add(&connection)?;
     // Sorting and grouping go to disk once they outgrow the cache.
-    connection.execute_batch("PRAGMA temp_store = FILE; PRAGMA cache_size = -16384")?;
+    connection
+        .execute_batch("PRAGMA temp_store = FILE; PRAGMA cache_size = -16384; PRAGMA case_sensitive_like = ON")?;
     connection.execute_batch(&Views { dialect: Dialect::Sqlite, schema: "main", organization }.statements())?;
     connection.execute_batch("PRAGMA query_only = ON")?;
     // Otherwise a misspelt "name" would be read as text.
@@ -57,7 +53,7 @@ fn authorize(AuthContext { action, database_name, accessor }: AuthContext) -> Au
     let is_allowed = match action {
         AuthAction::Select | AuthAction::Recursive => true,
         AuthAction::Function { function_name } => {
-            guard::is_allowed(function_name) || OWN_FUNCTIONS.contains(&function_name)
+            guard::is_allowed(function_name) || functions::ALL.iter().any(|(name, ..)| *name == function_name)
         }
         AuthAction::Read { table_name, column_name } => {
             let is_view = |name: &str| TABLES.iter().any(|table| table.name == name);
@@ -75,44 +71,6 @@ fn authorize(AuthContext { action, database_name, accessor }: AuthContext) -> Au
         _ => false,
     };
     if is_allowed { Authorization::Allow } else { Authorization::Deny }
-}
-
-fn time_in(value: ValueRef) -> Option<Timestamp> {
-    let text = value.as_str().ok()?;
-    let plain = NaiveDateTime::parse_from_str(text, "%Y-%m-%d %H:%M:%S%.f")
-        .or_else(|_| text.parse::<NaiveDate>().map(NaiveDateTime::from));
-    plain.map(|time| Timestamp(time.and_utc().timestamp_millis())).ok().or_else(|| text.parse().ok())
-}
-
-fn add_functions(connection: &Connection) -> rusqlite::Result<()> {
-    let pure = FunctionFlags::SQLITE_UTF8 | FunctionFlags::SQLITE_DETERMINISTIC | FunctionFlags::SQLITE_INNOCUOUS;
-    connection.create_scalar_function("time_of", 1, pure, |call| {
-        Ok(call.get::<Option<i64>>(0)?.map(|at| written(Timestamp(at), Type::Time)))
-    })?;
-    for (name, like) in [("like_time", Type::Time), ("like_date", Type::Date)] {
-        connection.create_scalar_function(name, 1, pure, move |call| {
-            time_in(call.get_raw(0)).map_or_else(|| call.get(0), |at| Ok(Stored::Text(written(at, like))))
-        })?;
-    }
-    connection.create_scalar_function("date_trunc", 2, pure, |call| {
-        let Some(at) = time_in(call.get_raw(1)) else { return Ok(None) };
-        let days_back = |days: u32| at.floor(DAY) - i64::from(days) * DAY;
-        let start = match call.get::<String>(0)?.to_lowercase().as_str() {
-            "second" => at.floor(SECOND),
-            "minute" => at.floor(MINUTE),
-            "hour" => at.floor(HOUR),
-            "day" => at.floor(DAY),
-            "week" => days_back(at.to_utc().weekday().num_days_from_monday()),
-            "month" => days_back(at.to_utc().day0()),
-            "year" => days_back(at.to_utc().ordinal0()),
-            _ => {
-                return Err(Error::UserFunctionError(
-                    "date_trunc takes second, minute, hour, day, week, month or year".into(),
-                ));
-            }
-        };
-        Ok(Some(written(start, Type::Time)))
-    })
 }
 
 fn read(connection: &Connection, sql: &str) -> rusqlite::Result<Answer> {

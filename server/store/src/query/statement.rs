@@ -3,12 +3,15 @@
 use model::query::MAX_QUERY_BYTES;
 use model::text::{grouped, shorten};
 use model::{Error, Result};
-use sqlparser::ast::{self, Expr, Ident, Query, SelectItem, SetExpr, VisitMut};
+use sqlparser::ast::{
+    self, Expr, Function, FunctionArg, FunctionArgExpr, FunctionArguments, Ident, Query, SelectItem, SetExpr, VisitMut,
+};
 use sqlparser::dialect::PostgreSqlDialect;
 use sqlparser::parser::{Parser, ParserError};
 use sqlparser::tokenizer::{Location, Token, TokenWithSpan, Tokenizer, Whitespace};
 
 use super::guard::Guard;
+use super::portable::Portable;
 use super::times::Times;
 use super::{Context, Dialect};
 
@@ -24,6 +27,23 @@ pub(super) struct Statement {
 
 pub(super) fn fault(at: Location, why: impl Into<String>) -> Error {
     Error::InQuery { line: at.line.max(1) as usize, column: at.column.max(1) as usize, why: why.into() }
+}
+
+/// SQL that is written out as it is.
+pub(super) fn raw(sql: String) -> Expr {
+    Expr::value(ast::Value::Placeholder(sql))
+}
+
+/// Makes `argument` a call of `function` on what it was.
+pub(super) fn call(function: &str, argument: &mut Expr) {
+    let inner = FunctionArg::Unnamed(FunctionArgExpr::Expr(std::mem::replace(argument, raw(String::new()))));
+    let mut parsed = Parser::new(&PostgreSqlDialect {})
+        .try_with_sql(&format!("{function}()"))
+        .and_then(|mut parser| parser.parse_expr());
+    if let Ok(Expr::Function(Function { args: FunctionArguments::List(list), .. })) = &mut parsed {
+        list.args.push(inner);
+    }
+    *argument = parsed.expect("a function's name parses");
 }
 
 fn tokens(text: &str) -> Result<Vec<TokenWithSpan>> {
@@ -46,6 +66,7 @@ impl Statement {
         let names: Vec<_> = columns(&mut query).iter().map(name_of).collect();
         query.visit(&mut Guard::default()).break_value().map_or(Ok(()), Err)?;
         query.visit(&mut Times { dialect, context }).break_value().map_or(Ok(()), Err)?;
+        query.visit(&mut Portable(dialect)).break_value().map_or(Ok(()), Err)?;
         for (column, name) in columns(&mut query).iter_mut().zip(names) {
             if let (SelectItem::UnnamedExpr(expr), Some(alias)) = (&mut *column, name) {
                 *column =

@@ -1,20 +1,17 @@
-//! Makes times mean the same on both databases. SQLite has no type for them: there a date is the text `2027-01-02`, a
-//! time is `2027-01-02 16:55:00` with milliseconds if it has any, and whatever meets one is brought into its form.
+//! Reads the dates and times in a query. SQLite has no type for them: there a date is the text `2027-01-02`, a time is
+//! `2027-01-02 16:55:00` with milliseconds if it has any, and whatever meets one is brought into its form.
 
 use std::ops::ControlFlow::{self, Break, Continue};
 
 use model::query::{TABLES, TASK_EXECUTIONS, Type};
 use model::time::DAY;
-use model::typed::{parse_duration, parse_time};
+use model::typed::parse_time;
 use model::{Error, Timestamp};
-use sqlparser::ast::BinaryOperator::{self, And, Eq, Gt, GtEq, Lt, LtEq, Minus, NotEq, Plus};
-use sqlparser::ast::{
-    CastKind, DataType, Expr, Ident, InTarget, Interval, Select, Spanned, TableFactor, Value, ValueWithSpan, VisitMut,
-    VisitorMut,
-};
+use sqlparser::ast::BinaryOperator::{And, Eq, Gt, GtEq, Lt, LtEq, NotEq};
+use sqlparser::ast::{DataType, Expr, Ident, InTarget, Select, Spanned, TableFactor, Value, ValueWithSpan, VisitorMut};
 
 use super::guard::{dotted, folded};
-use super::statement::fault;
+use super::statement::{call, fault, raw};
 use super::{Context, Dialect, quoted};
 
 pub(super) struct Times<'a> {
@@ -25,11 +22,6 @@ pub(super) struct Times<'a> {
 pub(super) fn written(at: Timestamp, like: Type) -> String {
     let format = if like == Type::Date && at.floor(DAY) == at { "%Y-%m-%d" } else { "%Y-%m-%d %H:%M:%S%.f" };
     at.to_utc().format(format).to_string()
-}
-
-/// SQL that is written out as it is.
-fn raw(sql: String) -> Expr {
-    Expr::value(Value::Placeholder(sql))
 }
 
 fn text_of(expr: &Expr) -> Option<&str> {
@@ -47,7 +39,7 @@ fn column_of(expr: &mut Expr) -> Option<&mut Ident> {
     }
 }
 
-fn time_type(kind: &DataType) -> Option<Type> {
+pub(super) fn time_type(kind: &DataType) -> Option<Type> {
     match kind {
         DataType::Date => Some(Type::Date),
         DataType::Timestamp(..) => Some(Type::Time),
@@ -55,31 +47,23 @@ fn time_type(kind: &DataType) -> Option<Type> {
     }
 }
 
-/// `None` unless it is plainly a date or a time.
+/// `None` unless that is plain to see.
 fn type_of(expr: &mut Expr) -> Option<Type> {
     match expr {
         Expr::Nested(inner) => type_of(inner),
         Expr::Cast { data_type, .. } => time_type(data_type),
         Expr::TypedString(typed) => time_type(&typed.data_type),
-        Expr::BinaryOp { right, .. } => matches!(**right, Expr::Interval(_)).then_some(Type::Time),
+        Expr::BinaryOp { left, right, .. } if matches!(**right, Expr::Interval(_)) => {
+            type_of(left).and(Some(Type::Time))
+        }
         Expr::Function(function) => match dotted(&function.name).as_str() {
             "current_date" | "date" => Some(Type::Date),
             "now" | "current_timestamp" | "date_trunc" => Some(Type::Time),
-            "min" | "max" => {
-                let sqlparser::ast::FunctionArguments::List(list) = &mut function.args else { return None };
-                let sqlparser::ast::FunctionArg::Unnamed(sqlparser::ast::FunctionArgExpr::Expr(first)) =
-                    list.args.first_mut()?
-                else {
-                    return None;
-                };
-                type_of(first)
-            }
             _ => None,
         },
         other => {
             let name = folded(column_of(other)?);
-            let column = TABLES.iter().flat_map(|table| table.columns).find(|(known, ..)| *known == name)?;
-            Some(column.1).filter(|kind| matches!(kind, Type::Date | Type::Time))
+            TABLES.iter().flat_map(|table| table.columns).find(|(known, ..)| *known == name).map(|column| column.1)
         }
     }
 }
@@ -88,8 +72,15 @@ fn type_of(expr: &mut Expr) -> Option<Type> {
 fn compared(expr: &mut Expr) -> Option<(&mut Expr, Vec<&mut Expr>)> {
     match expr {
         Expr::BinaryOp { left, op: Eq | NotEq | Lt | LtEq | Gt | GtEq, right } => {
-            let mut rank =
-                [&mut *left, &mut *right].map(|side| (type_of(side).is_some(), column_of(side).is_some())).into_iter();
+            let mut rank = [&mut *left, &mut *right]
+                .map(|side| {
+                    (
+                        matches!(type_of(side), Some(Type::Date | Type::Time)),
+                        column_of(side).is_some(),
+                        text_of(side).is_none(),
+                    )
+                })
+                .into_iter();
             Some(if rank.next() < rank.next() { (right, vec![left]) } else { (left, vec![right]) })
         }
         Expr::Between { expr, low, high, .. } => Some((expr, vec![low, high])),
@@ -131,82 +122,38 @@ impl Times<'_> {
         }
     }
 
-    fn sql(&mut self, expr: &mut Expr) -> ControlFlow<Error, String> {
-        expr.visit(self)?;
-        Continue(expr.to_string())
-    }
-
-    fn align(&mut self, expr: &mut Expr) -> ControlFlow<Error> {
+    fn align(&self, expr: &mut Expr) -> ControlFlow<Error> {
         let Some((anchor, others)) = compared(expr) else { return Continue(()) };
-        let Some(like) = type_of(anchor) else { return Continue(()) };
+        let is_sqlite = self.dialect == Dialect::Sqlite;
+        let is_a_time = |other: &&mut Expr| {
+            text_of(other)
+                .is_some_and(|text| text.contains(['-', ' ']) && parse_time(text, self.context.utc, false).is_ok())
+        };
+        let like = match type_of(anchor) {
+            Some(like) => like,
+            // Such as a subquery's column. PostgreSQL knows its type, and for SQLite the text must tell.
+            None if is_sqlite && text_of(anchor).is_none() && others.iter().all(is_a_time) => {
+                call("like_time", anchor);
+                Type::Time
+            }
+            None => return Continue(()),
+        };
         for other in others {
-            if let Some(text) = text_of(other) {
-                *other = self.literal(self.read(text, other)?, like);
-            } else if self.dialect == Dialect::Sqlite && type_of(other) != Some(like) {
-                *other = raw(format!(
-                    "{}({})",
-                    if like == Type::Date { "like_date" } else { "like_time" },
-                    self.sql(other)?
-                ));
+            let is_alike = type_of(other) == Some(like);
+            match (like, text_of(other)) {
+                (Type::Number, Some(text)) => match text.trim().parse::<i64>() {
+                    Ok(number) => *other = raw(format!("({number})")),
+                    Err(_) => {
+                        return Break(fault(other.span().start, "This is compared with a number, and is not one."));
+                    }
+                },
+                (Type::Number | Type::Text, _) => {}
+                (_, Some(text)) => *other = self.literal(self.read(text, other)?, like),
+                _ if !is_sqlite || is_alike => {}
+                _ => call(if like == Type::Date { "like_date" } else { "like_time" }, other),
             }
         }
         Continue(())
-    }
-
-    /// As SQLite's date functions take it.
-    fn shift(op: &BinaryOperator, interval: &Interval) -> Option<String> {
-        let amount = text_of(&interval.value).map_or(interval.value.to_string(), str::to_owned);
-        let length =
-            format!("{amount} {}", interval.leading_field.as_ref().map(ToString::to_string).unwrap_or_default())
-                .to_lowercase();
-        let is_by_calendar = length.contains("month") || length.contains("year");
-        Some(match length.split_whitespace().collect::<Vec<_>>()[..] {
-            [count, unit] if is_by_calendar => {
-                format!("{}, 'floor'", quoted(&format!("{op}{} {unit}", count.parse::<u32>().ok()?)))
-            }
-            _ if is_by_calendar => return None,
-            _ => format!("'{op}{} seconds'", parse_duration(length.trim()).ok()? as f64 / 1000.0),
-        })
-    }
-
-    /// What SQLite lacks of the usual ways to work with times.
-    fn for_sqlite(&mut self, expr: &mut Expr) -> ControlFlow<Error, Option<String>> {
-        let unable = |what: &Expr, why| Break(fault(what.span().start, why));
-        Continue(Some(match expr {
-            Expr::BinaryOp { left, op: op @ (Plus | Minus), right } => match (type_of(left), &**right) {
-                (_, Expr::Interval(interval)) => match Self::shift(op, interval) {
-                    Some(shift) => format!("like_time(datetime({}, {shift}, 'subsec'))", self.sql(left)?),
-                    None => return unable(right, "Write an interval as '90 minutes' or '3 months'."),
-                },
-                (Some(Type::Date), Expr::Value(ValueWithSpan { value: Value::Number(days, _), .. })) => {
-                    format!("date({}, '{op}{days} days')", self.sql(left)?)
-                }
-                (Some(_), _) => {
-                    return unable(
-                        left,
-                        "Only an interval can be added to a time or taken from it. For a difference, use extract(epoch FROM ...).",
-                    );
-                }
-                _ => return Continue(None),
-            },
-            Expr::Cast { expr, data_type, kind, .. } => {
-                *kind = CastKind::Cast;
-                match time_type(data_type) {
-                    Some(Type::Date) => format!("date({})", self.sql(expr)?),
-                    Some(_) => format!("like_time({})", self.sql(expr)?),
-                    None => return Continue(None),
-                }
-            }
-            Expr::Extract { field, expr, .. } => {
-                let parts = [("YEAR", 'Y'), ("MONTH", 'm'), ("DAY", 'd'), ("HOUR", 'H'), ("MINUTE", 'M'), ("DOW", 'w')];
-                match parts.into_iter().find(|(part, _)| *part == field.to_string()) {
-                    Some((_, code)) => format!("CAST(strftime('%{code}', {}) AS INTEGER)", self.sql(expr)?),
-                    None if field.to_string() == "EPOCH" => format!("unixepoch({}, 'subsec')", self.sql(expr)?),
-                    None => return unable(expr, "extract takes year, month, day, hour, minute, dow or epoch."),
-                }
-            }
-            _ => return Continue(None),
-        }))
     }
 }
 
@@ -234,18 +181,6 @@ impl VisitorMut for Times<'_> {
             *expr = self.literal(self.context.now.floor(DAY), Type::Date);
         } else if called == "now" || called == "current_timestamp" {
             *expr = self.literal(self.context.now, Type::Time);
-        } else if self.dialect == Dialect::Sqlite
-            && let Some(sql) = self.for_sqlite(expr)?
-        {
-            *expr = raw(sql);
-        }
-        Continue(())
-    }
-
-    /// The parser's own way to write text leaves some quotes undoubled.
-    fn post_visit_value(&mut self, value: &mut ValueWithSpan) -> ControlFlow<Error> {
-        if let Value::SingleQuotedString(text) = &value.value {
-            value.value = Value::Placeholder(quoted(text));
         }
         Continue(())
     }

@@ -92,7 +92,7 @@ impl Views<'_> {
             "CASE WHEN {table}.state < {failure} THEN 'finished' WHEN {table}.state = {cancelled} THEN 'canceled'
             WHEN runs.kind = {debug} THEN 'dry-run-failed'
             WHEN (SELECT 1 FROM {schema}.steps AS next WHERE next.run_id = runs.id AND next.name = steps.name AND next.attempt > steps.attempt LIMIT 1) = 1
-              OR (SELECT 1 FROM {schema}.runs AS next WHERE next.retry > 0
+              OR COALESCE(steps.tolerated, 0) = 0 AND (SELECT 1 FROM {schema}.runs AS next WHERE next.retry > 0
                   AND next.restart_of = CASE WHEN runs.shard IS NULL THEN runs.id ELSE runs.parent_id END LIMIT 1) = 1 THEN 'failed-recoverable'
             WHEN {table}.state = {connector} AND (runs.external_id IS NOT NULL OR {table}.error LIKE 'Could not connect%') THEN 'no-resources'
             WHEN {table}.state IN ({connector}, {input}) THEN 'failed-build' ELSE 'failed' END"
@@ -107,11 +107,16 @@ impl Views<'_> {
         let of_runs = format!(
             "{schema}.runs {job} LEFT JOIN {schema}.steps ON steps.run_id = runs.id AND steps.state = 3 AND has_parts = 0"
         );
-        let no_steps =
-            format!("(SELECT 1 FROM {schema}.steps AS any_step WHERE any_step.run_id = runs.id LIMIT 1) IS NULL");
+        let no_step = |condition: &str| {
+            format!("(SELECT 1 FROM {schema}.steps AS other WHERE other.run_id = runs.id {condition} LIMIT 1) IS NULL")
+        };
+        let [missed, failure] = [Outcome::Missed, Outcome::Error].map(|outcome| state_code(State::Ended(outcome)));
+        let (no_steps, no_step_failed) =
+            (no_step(""), no_step(&format!("AND other.state >= {failure} AND other.has_parts + other.tolerated = 0")));
+        // A failure that no step accounts for, such as that of a loop as a whole, is the run's own.
         let is_task = format!(
-            "{no_steps} AND runs.state <> {} AND (runs.total_shards IS NULL OR runs.shard IS NOT NULL)",
-            state_code(State::Ended(Outcome::Missed))
+            "runs.state <> {missed} AND (runs.total_shards IS NULL OR runs.shard IS NOT NULL)
+            AND ({no_steps} OR runs.state >= {failure} AND {no_step_failed})"
         );
         let start = |stored, started| Event {
             kind: "'started'".into(),
@@ -123,18 +128,30 @@ impl Views<'_> {
             error: NO_TEXT,
         };
         let either = |column: &str| format!("CASE WHEN steps.name IS NULL THEN runs.{column} ELSE steps.{column} END");
-        let [started, items, bytes] = ["started_at", "items", "bytes"].map(either);
+        let started = either("started_at");
+        let [run_items, run_bytes] = ["items", "bytes"]
+            .map(|column| format!("CASE WHEN steps.name IS NOT NULL OR {no_steps} THEN {} END", either(column)));
+        // A called run has rows of its own. What a reporter counts only for the whole run goes to its last step.
+        let [items, bytes] = ["items", "bytes"].map(|column| {
+            format!(
+                "CASE WHEN called_run IS NOT NULL THEN NULL
+                WHEN steps.{column} IS NOT NULL OR runs.external_id IS NULL OR runs.{column} IS NULL THEN steps.{column}
+                WHEN (steps.name, steps.attempt) = (SELECT name, attempt FROM {schema}.steps AS other
+                    WHERE other.run_id = runs.id AND other.has_parts = 0
+                    ORDER BY other.{column} IS NULL, other.position DESC, name, attempt DESC LIMIT 1) THEN runs.{column} END"
+            )
+        });
         let step_end = Event {
             kind: self.ending("steps"),
             finished: "steps.finished_at",
-            counts: ["steps.items", "steps.bytes", "output_bytes"],
+            counts: [&items, &bytes, "CASE WHEN called_run IS NULL THEN output_bytes END"],
             error: "steps.error",
             ..start("steps.end_stored", "steps.started_at")
         };
         let run_end = Event {
             kind: self.ending("runs"),
             finished: "runs.finished_at",
-            counts: [&items, &bytes, "output_bytes"],
+            counts: [&run_items, &run_bytes, "output_bytes"],
             error: "runs.error",
             ..start("runs.end_stored", &started)
         };
