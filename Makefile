@@ -4,7 +4,7 @@ TARGET := $(abspath $(or $(CARGO_TARGET_DIR),target))
 PYTHON_TOOLS := $(TARGET)/python-tools
 NODE_MODULES := end2end/node_modules/.package-lock.json
 
-.PHONY: run release test lint format bench screenshots
+.PHONY: run release test faults soak lint format bench screenshots
 
 run: release ## Start the demo
 	@$(NEED) python3
@@ -20,6 +20,15 @@ test: $(NODE_MODULES) $(PYTHON_TOOLS)/installed ## Run every test, on SQLite and
 	cargo build --locked --workspace
 	cd end2end && PYTHON_TOOLS=$(PYTHON_TOOLS) RUNBOARD_BIN=$(TARGET)/debug/runboard $(WITH_POSTGRES) npx playwright test
 
+faults: $(NODE_MODULES) ## Break servers, agents, the network and the disk, and check the guarantees
+	@$(NEED) cc wasm postgres
+	cargo build --locked --workspace
+	cd end2end && RUNBOARD_BIN=$(TARGET)/debug/runboard scripts/with-mounts npx tsx faults/main.ts $(ARGS)
+
+soak: release $(NODE_MODULES) ## The same with 1,000 faults; ARGS="--seed 7" gives another series
+	@$(NEED) postgres
+	cd end2end && RUNBOARD_BIN=$(TARGET)/release/runboard scripts/with-mounts npx tsx faults/main.ts --faults 1000 $(ARGS)
+
 lint: $(NODE_MODULES) $(PYTHON_TOOLS)/installed ## Check formatting, lints and types in every language
 	@$(NEED) cc wasm clippy
 	cargo fmt --all --check
@@ -29,7 +38,7 @@ lint: $(NODE_MODULES) $(PYTHON_TOOLS)/installed ## Check formatting, lints and t
 	cd end2end && npx tsc
 	$(PYTHON_TOOLS)/bin/ruff check --line-length 120 examples
 	$(PYTHON_TOOLS)/bin/mypy --strict examples
-	$(PYTHON_TOOLS)/bin/shellcheck .ci/run end2end/scripts/need end2end/scripts/with-postgres
+	$(PYTHON_TOOLS)/bin/shellcheck .ci/run end2end/scripts/need end2end/scripts/with-*
 
 format: $(NODE_MODULES)
 	cargo fmt --all

@@ -12,7 +12,7 @@ export default defineConfig<Options>({
   reporter: "list",
   use: { launchOptions, viewport: { width: 1440, height: 900 }, timezoneId: "UTC", actionTimeout: 15_000 },
   projects: [
-    { name: "sqlite", use: { database: "sqlite" } },
+    { name: "sqlite", use: { database: "sqlite" }, grepInvert: /@postgres/ },
     { name: "postgres", use: { database: "postgres" }, grepInvert: /@sqlite/ },
   ],
 });

@@ -10,6 +10,7 @@ use model::{Error, JobId, Result, RunId};
 pub const JOBS: &str = "/jobs";
 pub const HISTORY: &str = "/history";
 pub const MONITOR: &str = "/monitor";
+pub const CLUSTERS: &str = "/clusters";
 pub const QUERY: &str = "/query";
 pub const QUERY_EXPORT: &str = "/query/export";
 pub const EXPORT: &str = "/history/export";
@@ -43,7 +44,7 @@ impl Link {
     pub fn local(address: &str) -> Self {
         let (path, query) = address.split_once('?').unwrap_or((address, ""));
         let is_job = path.strip_prefix("/jobs/").is_some_and(|id| id.parse::<JobId>().is_ok());
-        if is_job || [JOBS, HISTORY, MONITOR, QUERY].contains(&path) {
+        if is_job || [JOBS, HISTORY, MONITOR, CLUSTERS, QUERY].contains(&path) {
             Self::parse(path, query)
         } else {
             Self::to(JOBS)
@@ -56,6 +57,10 @@ impl Link {
 
     pub fn queue(name: &str) -> Self {
         Self::to(MONITOR).with("tab", "queues").with("queue", name)
+    }
+
+    pub fn cluster(name: &str) -> Self {
+        Self::to(CLUSTERS).with("cluster", name)
     }
 
     pub fn job(id: JobId) -> Self {

@@ -1,5 +1,6 @@
 import { parseArgs } from "node:util";
 import { Server } from "../support/server.ts";
+import { agents } from "./agents.ts";
 import { inBrowser } from "./browser.ts";
 import { commandLine, exporting, idle, load, reads } from "./history.ts";
 import { monitor, queries } from "./monitor.ts";
@@ -27,6 +28,7 @@ const PARTS: Record<string, (server: Server) => Promise<void>> = {
   scheduling,
   monitor,
   queries,
+  agents,
 };
 
 for (const name of values.only ?? Object.keys(PARTS)) {

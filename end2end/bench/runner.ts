@@ -9,14 +9,14 @@ async function trigger(server: Server, job: string): Promise<number> {
   return JSON.parse(await call(server, `/api/v1/jobs/${job}/runs`, "{}")).id;
 }
 
-export async function running(server: Server): Promise<void> {
+/** `keys` go at the top of each job's file, and `where` after each measure's name. */
+export async function dispatching(server: Server, keys = "", where = ""): Promise<void> {
   await server.define({
-    clock: step("work", "date +%s%N"),
-    sleeper: step("work", "echo $$; exec sleep 600"),
-    loop: step("work", "true", 'for_each = "range(5000)"\nconcurrency = 8'),
-    noop: `max_running = 8${step("work", "true")}`,
+    clock: keys + step("work", "date +%s%N"),
+    sleeper: keys + step("work", "echo $$; exec sleep 600"),
+    noop: `max_running = 8\n${keys}${step("work", "true")}`,
   });
-  await repeat("Trigger to process", 50, async () => {
+  await repeat(`Trigger to process${where}`, 50, async () => {
     await sleep(50);
     const before = wallClock();
     const id = await trigger(server, "clock");
@@ -24,7 +24,7 @@ export async function running(server: Server): Promise<void> {
     await server.ended(id);
     return Number(await server.log(id)) / 1e6 - before;
   });
-  await repeat("Cancel to process gone", 20, async () => {
+  await repeat(`Cancel to process gone${where}`, 20, async () => {
     const id = await trigger(server, "sleeper");
     const pid = Number(await until(() => server.log(id)));
     return milliseconds(async () => {
@@ -36,11 +36,18 @@ export async function running(server: Server): Promise<void> {
   const client = async (): Promise<void> => {
     for (let n = 0; n < each; n++) await trigger(server, "noop");
   };
+  const finished = async (): Promise<number> => (await server.get("/runs/counts?job=noop")).finished;
+  const target = (await finished()) + clients * each;
   const took = await milliseconds(async () => {
     await Promise.all(Array.from({ length: clients }, client));
-    await until(async () => (await server.get("/runs/counts?job=noop")).finished === clients * each);
+    await until(async () => (await finished()) === target);
   });
-  printRate("No-op runs, triggered by 8 clients", clients * each, took);
+  printRate(`No-op runs, triggered by 8 clients${where}`, clients * each, took);
+}
+
+export async function running(server: Server): Promise<void> {
+  await dispatching(server);
+  await server.define({ loop: step("work", "true", 'for_each = "range(5000)"\nconcurrency = 8') });
   let loop = 0;
   const looping = await milliseconds(async () => {
     loop = await trigger(server, "loop");

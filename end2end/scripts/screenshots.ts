@@ -1,5 +1,6 @@
 import { resolve } from "node:path";
 import { chromium } from "@playwright/test";
+import { Agent } from "../support/agent.ts";
 import { launchOptions } from "../support/chromium.ts";
 import { type Json, Server, TOKEN } from "../support/server.ts";
 import { until } from "../support/wait.ts";
@@ -14,6 +15,7 @@ ORDER BY 2 DESC`;
 const server = await new Server("sqlite").start("demo");
 const browser = await chromium.launch(launchOptions);
 try {
+  for (const _ of [1, 2]) await new Agent(server, "etl").start();
   const load = await server.run("orders-load", { region: "eu" });
   const failed: Json = await until(async () => {
     const run = await server.run("partner-sync");
@@ -25,6 +27,7 @@ try {
     ["history", `/history?job=partner-sync&run=${failed.id}`, "light"],
     ["snapshot", `/history?job=orders-load&run=${load.id}&data=parse`, "dark"],
     ["monitor", "/monitor", "light"],
+    ["clusters", "/clusters", "light"],
     ["query", `/query?sql=${encodeURIComponent(BY_STAGE)}`, "light"],
   ] as const) {
     const extraHTTPHeaders = { authorization: `Bearer ${TOKEN}` };

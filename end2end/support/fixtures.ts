@@ -11,6 +11,8 @@ interface Fixtures {
   /** Not started yet. */
   newServer: Server;
   server: Server;
+  /** A second server on the first one's PostgreSQL database, with no agent of its own. */
+  otherServer: Server;
   /** Opens a page as a signed-in admin, and waits until its script runs. */
   open: (path: string, page?: Page) => Promise<void>;
 }
@@ -27,6 +29,13 @@ export const test = base.extend<Options & Fixtures>({
   },
 
   server: async ({ newServer }, use) => use(await newServer.start()),
+
+  otherServer: async ({ server }, use) => {
+    const other = new Server("sqlite");
+    Object.assign(other.env, { RUNBOARD_DATABASE_URL: server.env.RUNBOARD_DATABASE_URL, RUNBOARD_SLOTS: "0" });
+    await use(await other.start());
+    await other.remove();
+  },
 
   // It asks for the server so that it closes first, and so never sees the server go.
   context: async ({ context, expectedErrors, newServer: _ }, use) => {

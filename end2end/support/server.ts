@@ -1,6 +1,7 @@
 import { existsSync, mkdirSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
+import type { Agent } from "./agent.ts";
 import { Command, type Exit } from "./command.ts";
 import { newSchema } from "./postgres.ts";
 import { until } from "./wait.ts";
@@ -18,6 +19,7 @@ export class Server {
   readonly env: Record<string, string | undefined>;
   url = "http://127.0.0.1:0";
   command?: Command;
+  readonly agents: Agent[] = [];
 
   constructor(database: Database) {
     mkdirSync(this.jobs);
@@ -46,6 +48,7 @@ export class Server {
   }
 
   async remove(): Promise<void> {
+    await Promise.all(this.agents.map((agent) => agent.stop("SIGKILL")));
     await this.stop();
     rmSync(this.folder, { recursive: true, force: true, maxRetries: 5 });
   }

@@ -96,7 +96,21 @@ CREATE TABLE agents (
     cluster TEXT COLLATE "C" NOT NULL,
     name TEXT COLLATE "C" NOT NULL,
     seen_at BIGINT NOT NULL,
+    version TEXT COLLATE "C" NOT NULL,
+    state TEXT COLLATE "C" NOT NULL,
+    slots BIGINT NOT NULL,
+    -- Its machine's load average, in hundredths.
+    load BIGINT NOT NULL,
     PRIMARY KEY (cluster, name)
+);
+
+-- The clusters that someone has stopped or drained.
+CREATE TABLE halted_clusters (
+    name TEXT COLLATE "C" NOT NULL,
+    action TEXT COLLATE "C" NOT NULL,
+    halted_by TEXT COLLATE "C" NOT NULL,
+    since BIGINT NOT NULL,
+    PRIMARY KEY (name)
 );
 
 CREATE TABLE job_versions (
@@ -172,6 +186,7 @@ CREATE TABLE runs (
     ran_in_queue TEXT COLLATE "C",
     ran_on_cluster TEXT COLLATE "C",
     attempt BIGINT NOT NULL DEFAULT 0,
+    claimed_in BIGINT,
     cancelled_by TEXT COLLATE "C",
     parked_by TEXT COLLATE "C",
     parked_with_job BIGINT NOT NULL DEFAULT 0,
@@ -197,6 +212,7 @@ CREATE UNIQUE INDEX runs_by_slot ON runs (job_id, slot) WHERE slot IS NOT NULL;
 CREATE UNIQUE INDEX runs_by_key ON runs (job_id, idempotency_key) WHERE idempotency_key IS NOT NULL;
 CREATE INDEX runs_by_parent ON runs (parent_id, state) WHERE parent_id IS NOT NULL;
 CREATE INDEX runs_in_progress ON runs (id) WHERE state = 3 AND external_id IS NULL;
+CREATE INDEX runs_by_agent ON runs (agent) WHERE state = 3 AND external_id IS NULL;
 CREATE INDEX runs_by_window ON runs (job_id, window_start, id) WHERE lane = 0 AND kind = 0;
 CREATE INDEX runs_retrying ON runs (job_id) WHERE retry > 0 AND state < 4;
 CREATE INDEX runs_holding ON runs (job_id, writes, scheduled_at, id) WHERE writes IS NOT NULL AND state < 4;
@@ -319,6 +335,8 @@ CREATE TABLE credentials (
     hash BYTEA NOT NULL,
     kind TEXT COLLATE "C" NOT NULL,
     name TEXT COLLATE "C" NOT NULL,
+    -- Set on a token that serves only the agents of this cluster.
+    cluster TEXT COLLATE "C",
     -- The token that a session was opened with. The session ends with it.
     issuer BYTEA,
     created_at BIGINT NOT NULL,

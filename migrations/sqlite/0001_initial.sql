@@ -96,7 +96,21 @@ CREATE TABLE agents (
     cluster TEXT NOT NULL,
     name TEXT NOT NULL,
     seen_at INTEGER NOT NULL,
+    version TEXT NOT NULL,
+    state TEXT NOT NULL,
+    slots INTEGER NOT NULL,
+    -- Its machine's load average, in hundredths.
+    load INTEGER NOT NULL,
     PRIMARY KEY (cluster, name)
+) STRICT, WITHOUT ROWID;
+
+-- The clusters that someone has stopped or drained.
+CREATE TABLE halted_clusters (
+    name TEXT NOT NULL,
+    action TEXT NOT NULL,
+    halted_by TEXT NOT NULL,
+    since INTEGER NOT NULL,
+    PRIMARY KEY (name)
 ) STRICT, WITHOUT ROWID;
 
 CREATE TABLE job_versions (
@@ -172,6 +186,7 @@ CREATE TABLE runs (
     ran_in_queue TEXT,
     ran_on_cluster TEXT,
     attempt INTEGER NOT NULL DEFAULT 0,
+    claimed_in INTEGER,
     cancelled_by TEXT,
     parked_by TEXT,
     parked_with_job INTEGER NOT NULL DEFAULT 0,
@@ -197,6 +212,7 @@ CREATE UNIQUE INDEX runs_by_slot ON runs (job_id, slot) WHERE slot IS NOT NULL;
 CREATE UNIQUE INDEX runs_by_key ON runs (job_id, idempotency_key) WHERE idempotency_key IS NOT NULL;
 CREATE INDEX runs_by_parent ON runs (parent_id, state) WHERE parent_id IS NOT NULL;
 CREATE INDEX runs_in_progress ON runs (id) WHERE state = 3 AND external_id IS NULL;
+CREATE INDEX runs_by_agent ON runs (agent) WHERE state = 3 AND external_id IS NULL;
 CREATE INDEX runs_by_window ON runs (job_id, window_start, id) WHERE lane = 0 AND kind = 0;
 CREATE INDEX runs_retrying ON runs (job_id) WHERE retry > 0 AND state < 4;
 CREATE INDEX runs_holding ON runs (job_id, writes, scheduled_at, id) WHERE writes IS NOT NULL AND state < 4;
@@ -319,6 +335,8 @@ CREATE TABLE credentials (
     hash BLOB NOT NULL,
     kind TEXT NOT NULL,
     name TEXT NOT NULL,
+    -- Set on a token that serves only the agents of this cluster.
+    cluster TEXT,
     -- The token that a session was opened with. The session ends with it.
     issuer BLOB,
     created_at INTEGER NOT NULL,

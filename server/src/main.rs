@@ -5,7 +5,7 @@ mod web;
 use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser, Subcommand};
-use commands::{access, check, client, demo, exec, next, serve, try_job};
+use commands::{access, agent, check, client, demo, exec, migrate, next, serve, try_job};
 
 static VERSION: std::sync::LazyLock<String> = std::sync::LazyLock::new(|| {
     format!("{} (time zone rules {})", env!("CARGO_PKG_VERSION"), engine::calendar::zone_rules())
@@ -25,6 +25,12 @@ enum Command {
     Serve(serve::Serve),
     /// Start with example jobs that really run, over a month of generated history
     Demo(demo::Demo),
+    /// Run a cluster's work for a server elsewhere
+    Agent(agent::Agent),
+    /// Send a folder of job files to a server, after showing what changes
+    Apply(client::apply::Apply),
+    /// Move a SQLite install to PostgreSQL
+    Migrate(migrate::Migrate),
     /// Check job files
     Check(check::Check),
     /// Try a job file in the terminal, with no server
@@ -35,6 +41,8 @@ enum Command {
     OfJobs(client::jobs::Command),
     #[command(flatten)]
     OfRuns(client::runs::Command),
+    #[command(flatten)]
+    OfClusters(client::clusters::Command),
     /// Query task_executions, runs and jobs
     Sql(client::sql::Sql),
     /// Run a command here, and report it to a server
@@ -58,6 +66,10 @@ fn main() -> ExitCode {
         match Cli::parse().command {
             Command::Serve(command) => command.run(),
             Command::Demo(command) => command.run(),
+            Command::Agent(command) => command.run(),
+            Command::Apply(command) => command.run(),
+            Command::Migrate(command) => command.run(),
+            Command::OfClusters(command) => command.run(),
             Command::Check(command) => command.run(),
             Command::Next(command) => command.run(),
             Command::Exec(command) => command.run(),

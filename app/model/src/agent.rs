@@ -2,6 +2,9 @@
 
 use std::collections::HashMap;
 use std::sync::Arc;
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
 
 use crate::definition::JobDefinition;
 use crate::execution::Execution;
@@ -10,26 +13,101 @@ use crate::report::RunUpdate;
 use crate::run::Run;
 use crate::snapshot::Json;
 use crate::step::Step;
-use crate::{Result, RunId};
+use crate::{Result, RunId, Timestamp};
 
-pub const LEASE_MS: i64 = 30_000;
+/// Where a server answers agents. The number changes when an older agent would misread what it is sent.
+pub const PROTOCOL_PATH: &str = "/agent/v1";
+
+/// How long an agent may be silent before its runs count as lost. The protocol's other times follow from it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Lease(pub i64);
+
+impl Default for Lease {
+    fn default() -> Self {
+        Self(30_000)
+    }
+}
+
+impl Lease {
+    pub fn part(self, divisor: i64) -> Duration {
+        Duration::from_millis((self.0 / divisor) as u64)
+    }
+
+    /// How often an agent with runs checks in.
+    pub fn poll(self) -> Duration {
+        self.part(15)
+    }
+
+    /// How long a wait for orders lasts, and so how often an idle agent is heard from.
+    pub fn wait(self) -> Duration {
+        self.part(3)
+    }
+
+    /// Not at every check-in, so that a busy agent's runs are seldom written.
+    pub fn renew(self, run: &mut Run, now: Timestamp) {
+        if run.lease_until < Some(now + self.0 * 9 / 10) {
+            run.lease_until = Some(now + self.0);
+        }
+    }
+}
 
 /// One agent's turn at a run.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct Attempt {
     pub run: RunId,
     pub number: i64,
 }
 
-/// A heartbeat and a request for work in one. What the server gave this agent and `held` leaves out is lost.
-#[derive(Clone, Debug)]
-pub struct CheckIn {
-    pub agent: AgentName,
-    pub held: Vec<Attempt>,
-    pub free_slots: usize,
+words! {
+    AgentState as "agent state" {
+        Working = "working",
+        /// It finishes what it has, and then exits.
+        Draining = "draining",
+        Gone = "gone",
+    }
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+/// What an agent says of itself each time it is heard from.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Presence {
+    pub agent: AgentName,
+    pub version: String,
+    pub state: AgentState,
+    pub slots: usize,
+    pub free_slots: usize,
+    /// Its machine's load average over a minute, in hundredths.
+    pub load: i64,
+}
+
+/// Names a check-in. The upper half is drawn when the agent's process starts, and the lower half counts up.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Turn(pub i64);
+
+impl Turn {
+    pub fn first_of_life(life: u32) -> Self {
+        Self(i64::from(life >> 1) << 32)
+    }
+
+    pub fn next(self) -> Self {
+        Self(self.0 + 1)
+    }
+
+    pub fn shares_life_with(self, other: Self) -> bool {
+        self.0 >> 32 == other.0 >> 32
+    }
+}
+
+/// A heartbeat and a request for work in one. An agent makes one at a time.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct CheckIn {
+    pub presence: Presence,
+    pub turn: Turn,
+    pub held: Vec<Attempt>,
+    /// What it has let go of since its last check-in that was answered.
+    pub ended: Vec<Attempt>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct AgentName {
     pub cluster: String,
     /// Stays the same across restarts, so that the agent's lost runs are settled as soon as it is back.
@@ -42,16 +120,19 @@ impl std::fmt::Display for AgentName {
     }
 }
 
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Orders {
     pub start: Vec<Assignment>,
     /// Cancelled, or no longer this agent's.
     pub stop: Vec<Attempt>,
     /// To be handed back, should they come to a step that writes.
     pub hold: Vec<Attempt>,
+    /// Why it must end all that it holds.
+    pub halt: Option<String>,
+    pub lease: Lease,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Assignment {
     pub run: Run,
     pub job: String,
@@ -68,7 +149,7 @@ impl Assignment {
 }
 
 /// What was done before this attempt: by the run that it resumes, or by this run before its write was held.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Earlier {
     /// The steps that need not run again, by path, with their outputs.
     pub reusable: HashMap<String, (Step, Option<Json>)>,
@@ -78,7 +159,7 @@ pub struct Earlier {
 }
 
 /// A step's request to run another job. Sent twice, it makes one run.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Call {
     pub caller: Attempt,
     pub step: String,
@@ -88,7 +169,7 @@ pub struct Call {
 }
 
 /// How a called run ended.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Called {
     pub execution: Execution,
     /// Of its last step that wrote one; an error if that was not kept whole.
@@ -100,11 +181,11 @@ pub struct Called {
 pub trait Dispatcher: Send + Sync {
     async fn check_in(&self, check_in: CheckIn) -> Result<Orders>;
 
-    /// Returns once the update is on disk.
+    /// Returns once the update is on a disk: the server's, or that of an agent which sends it before its next check-in.
     async fn report(&self, attempt: Attempt, update: Arc<RunUpdate>) -> Result<()>;
 
-    /// Returns when a check-in may bring new orders. Only a hint: agents also check in on a timer.
-    async fn orders_may_wait(&self);
+    /// Waits until a check-in may bring new orders, which gives true, or for [`Lease::wait`] at most.
+    async fn await_orders(&self, presence: Presence) -> Result<bool>;
 
     async fn call(&self, call: Call) -> Result<RunId>;
 

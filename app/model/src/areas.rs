@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 
+use crate::cluster::Cluster;
 use crate::definition::JobDefinition;
 use crate::filter::RunFilter;
 use crate::history::{Cursor, Effort, Graph, GraphSpan, Histogram, NamedRun, RunPage, SavedView, Shelf, Survey, Tally};
@@ -63,8 +64,6 @@ pub trait Jobs: Send + Sync {
     async fn plans(&self, job: JobId) -> Result<Option<JobPlans>>;
     /// Those up to `newest`, newest first.
     async fn versions(&self, job: JobId, newest: i64, limit: usize) -> Result<Vec<Version>>;
-    /// Those with an agent that is alive.
-    async fn live_clusters(&self) -> Result<Vec<String>>;
     async fn troubles(&self) -> Result<Troubles>;
     fn job_folder(&self) -> JobFolder;
 }
@@ -135,6 +134,8 @@ pub trait Monitor: Send + Sync {
     /// Longest wait first.
     async fn queue_reports(&self, skip: usize, limit: usize) -> Result<Vec<QueueReport>>;
     async fn queue_detail(&self, name: &str) -> Result<QueueDetail>;
+    /// Those that a job or an agent names, in order of name.
+    async fn clusters(&self) -> Result<Vec<Cluster>>;
     async fn stalls(&self) -> Result<Vec<Stall>>;
     /// The latest runs that fell due since this person signed in.
     async fn tasks(&self) -> Result<Vec<NamedRun>>;

@@ -33,12 +33,14 @@ pub struct JobDefinition {
     pub grace_ms: i64,
     /// Of whole runs. A window is retried until it succeeds, whatever the count.
     pub retries: Retries,
+    /// Whether a run whose agent vanished is retried too.
+    pub retry_lost: bool,
     pub secrets: BTreeMap<String, SecretSource>,
     pub input_schema: Option<Schema>,
     pub log_level: Level,
     pub source: Option<Endpoint>,
     pub target: Option<Endpoint>,
-    /// Where steps run: the folder of the job file.
+    /// The folder of the job file; empty for one that was sent. Steps run there if the agent's machine has it.
     pub directory: PathBuf,
     pub steps: Vec<StepDefinition>,
 }

@@ -1,5 +1,5 @@
 /// Why a use case did not happen. Each message is written for the person who asked.
-#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error, serde::Serialize, serde::Deserialize)]
 pub enum Error {
     #[error("{0}")]
     Invalid(String),
@@ -13,11 +13,18 @@ pub enum Error {
     Conflict(String),
     #[error("Sign in, or send a valid token as \"Authorization: Bearer TOKEN\".")]
     Unauthenticated,
+    #[error("{0}")]
+    Forbidden(String),
     #[error("Runboard has more writes waiting than it can hold. Try again in a second.")]
     Busy,
     /// The database failed. Nothing was stored, and asking again may work.
     #[error("The database failed: {0}")]
     Storage(String),
+    #[error("The database's disk is full. Runs can be read and cancelled; new work waits until there is space.")]
+    DiskFull,
+    /// An agent cannot reach its server.
+    #[error("{0}")]
+    Unavailable(String),
 }
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;
@@ -25,6 +32,11 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 impl Error {
     pub fn invalid(message: impl Into<String>) -> Self {
         Self::Invalid(message.into())
+    }
+
+    /// Whether the request is not at fault, so that asking again may work.
+    pub fn may_pass(&self) -> bool {
+        !matches!(self, Self::Invalid(_) | Self::InQuery { .. } | Self::NotFound(_) | Self::Conflict(_))
     }
 
     pub fn no_run(id: crate::RunId) -> Self {

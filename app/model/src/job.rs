@@ -19,6 +19,7 @@ words! {
         Retrying = "failed_retrying",
         Failed = "failed",
         Warnings = "warnings",
+        ClusterStopped = "paused_cluster_stopped",
         WritingPaused = "writing_paused",
         Parked = "parked",
         Paused = "paused",
@@ -42,6 +43,8 @@ pub struct Job {
     /// Of a windowed job.
     pub progress: Option<Progress>,
     pub removal: Option<Removal>,
+    /// Its cluster is stopped or has no live agent. It is looked up, not stored.
+    pub is_stranded: bool,
 }
 
 /// How far a job's windows have come.
@@ -51,7 +54,7 @@ pub struct Progress {
     pub done_to: Timestamp,
     /// When that window falls due; `None` once there is none.
     pub due_at: Option<Timestamp>,
-    /// The run of that window that someone cancelled. The job waits to be told whether to run or skip the window.
+    /// The run of that window that was cancelled, or lost and not to be retried. The job waits to be told whether to run or skip the window.
     pub stopped_by: Option<RunId>,
 }
 
@@ -134,6 +137,9 @@ impl Job {
                 JobStatus::Paused
             }
             _ if held(HoldKind::Park) => JobStatus::Parked,
+            (_, progress) if self.is_stranded && progress.is_none_or(|at| at.due_at.is_some()) => {
+                JobStatus::ClusterStopped
+            }
             _ if self.summary.waiting.retrying => JobStatus::Retrying,
             _ if held(HoldKind::PauseWriting) => JobStatus::WritingPaused,
             (_, Some(Progress { due_at: None, .. })) if health != JobStatus::Failed => JobStatus::Completed,

@@ -5,7 +5,9 @@ mod words;
 
 pub mod action;
 pub mod agent;
+pub mod apply;
 pub mod areas;
+pub mod cluster;
 pub mod definition;
 pub mod error;
 pub mod execution;

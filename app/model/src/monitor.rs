@@ -112,7 +112,7 @@ impl QueueReport {
     pub fn drain_ms(&self, now: Timestamp) -> Option<(i64, bool)> {
         let (Flow { span_ms, arrived, completed, busy_ms }, queued) = (self.flow, self.load.queued);
         let is_blocked = match self.wait {
-            Some(Wait::QueuePaused { .. } | Wait::NoAgent { .. }) => true,
+            Some(Wait::QueuePaused { .. } | Wait::NoAgent { .. } | Wait::ClusterStopped { .. }) => true,
             _ => !self.blockers.is_empty() && self.blockers.iter().all(|active| active.looks_stuck(now)),
         };
         let (by_pace, is_hopeful) = match completed - arrived {
@@ -193,5 +193,6 @@ pub enum Stall {
     NoAgent {
         queue: String,
         cluster: String,
+        stopped_by: Option<String>,
     },
 }

@@ -59,6 +59,10 @@ pub enum Wait {
     NoAgent {
         cluster: String,
     },
+    ClusterStopped {
+        cluster: String,
+        by: String,
+    },
     JobBusy {
         limit: i64,
         first: RunId,
@@ -105,6 +109,7 @@ impl fmt::Display for Wait {
             Self::EarlierWrites => write!(f, "Its write waits for those of earlier runs."),
             Self::QueuePaused { queue, by } => write!(f, "{by} paused the queue “{queue}”."),
             Self::NoAgent { cluster } => write!(f, "The cluster “{cluster}” has no live agent."),
+            Self::ClusterStopped { cluster, by } => write!(f, "{by} stopped the cluster “{cluster}”."),
             Self::JobBusy { limit: 1, .. } => write!(f, "Its job runs one at a time, and a run is in progress."),
             Self::JobBusy { limit, .. } => write!(f, "Its job has {limit} runs in progress, which is its limit."),
             Self::QueueFull { queue, limit, .. } => {

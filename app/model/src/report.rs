@@ -15,12 +15,17 @@ pub const MAX_STEPS: usize = 10_000;
 const MAX_LEASE_SECONDS: i64 = 30 * 24 * 3600;
 
 /// What any source has to say about one run, checked and in Runboard's terms.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct RunUpdate {
     pub execution: Execution,
+    // These four are not an agent's to say.
+    #[serde(skip)]
     pub scheduled_at: Option<Timestamp>,
+    #[serde(skip)]
     pub agent: Option<String>,
+    #[serde(skip)]
     pub parent_id: Option<RunId>,
+    #[serde(skip)]
     pub lease_ms: Option<i64>,
     pub steps: Vec<Step>,
     pub outputs: Vec<StepOutput>,
@@ -34,6 +39,12 @@ impl RunUpdate {
     /// Whether an agent has no more to say about its attempt.
     pub fn is_last(&self) -> bool {
         self.held || self.execution.state.has_ended()
+    }
+
+    /// For one that came from an agent over the network.
+    pub fn check(&self) -> Result<()> {
+        let executions = self.steps.iter().map(|step| &step.execution).chain([&self.execution]);
+        executions.map(|execution| execution.counts).try_for_each(check_counts).and(self.log.check())
     }
 }
 
@@ -266,6 +277,12 @@ fn execution(
     if finished_at.is_some() && finished_at < started_at {
         return Err(Error::invalid("finished_at is before started_at"));
     }
+    check_counts(counts)?;
+    let error = error.filter(|error| !error.is_empty()).map(|error| shorten(&error, MAX_ERROR_CHARS).into_owned());
+    Ok(Execution { state, started_at, finished_at, counts, error })
+}
+
+fn check_counts(counts: Counts) -> Result<()> {
     for (name, count, most) in [
         ("items", counts.items, MAX_COUNT),
         ("rejected", counts.rejected, MAX_COUNT),
@@ -275,8 +292,7 @@ fn execution(
             return Err(Error::Invalid(format!("{name} must be between 0 and {}", grouped(most))));
         }
     }
-    let error = error.filter(|error| !error.is_empty()).map(|error| shorten(&error, MAX_ERROR_CHARS).into_owned());
-    Ok(Execution { state, started_at, finished_at, counts, error })
+    Ok(())
 }
 
 pub fn check_name(field: &str, name: &str) -> Result<()> {

@@ -1,6 +1,6 @@
 use serde::{Deserialize, Serialize};
 
-use crate::agent::Attempt;
+use crate::agent::{Attempt, Turn};
 use crate::definition::Method;
 use crate::execution::{Execution, earliest};
 use crate::report::RunUpdate;
@@ -45,7 +45,7 @@ pub struct Window {
 }
 
 /// A series of windows, each begun when the one before has finished.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Lane {
     /// The job's own progress.
     Live,
@@ -55,14 +55,14 @@ pub enum Lane {
 }
 
 /// Where a run stands with a write that was held.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Writes {
     Held,
     Released,
 }
 
 /// The parts of a run that Runboard filled in for want of a report. A report replaces them.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Presumed {
     pub scheduled_at: bool,
     pub started_at: bool,
@@ -70,7 +70,7 @@ pub struct Presumed {
     pub ending: bool,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Run {
     pub id: RunId,
     pub job_id: JobId,
@@ -112,6 +112,8 @@ pub struct Run {
     /// How many times an agent has taken the run. Only the latest taker may end it.
     pub attempt: i64,
     pub agent: Option<String>,
+    /// The check-in that it was given to its agent in.
+    pub claimed_in: Option<Turn>,
     /// When the run counts as lost unless its agent or reporter is heard from.
     pub lease_until: Option<Timestamp>,
     /// Roughly when it last printed or reported anything, while it is in progress.
@@ -157,6 +159,7 @@ impl Run {
             cluster: None,
             attempt: 0,
             agent: None,
+            claimed_in: None,
             lease_until: None,
             heard_at: None,
             cancelled_by: None,
@@ -278,6 +281,20 @@ impl Run {
 
     pub fn has_held_writes(&self) -> bool {
         self.writes == Some(Writes::Held) && self.state() == State::Parked
+    }
+
+    /// Undoes a claim whose answer never reached the agent.
+    pub fn take_back(&mut self, now: Timestamp) {
+        (self.execution.state, self.execution.started_at) = (State::Queued, None);
+        (self.agent, self.claimed_in, self.lease_until, self.attempt) = (None, None, None, self.attempt - 1);
+        if self.cancelled_by.is_some() {
+            self.execution.end(Outcome::Cancelled, now, None);
+        }
+    }
+
+    /// Nobody knows how far it came, nor perhaps whether it has stopped.
+    pub fn was_lost(&self) -> bool {
+        self.state() == State::Ended(Outcome::AgentKilled)
     }
 
     /// Ends a run whose agent or reporter has vanished. A watched run's reporter may still correct this.

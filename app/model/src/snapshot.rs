@@ -12,7 +12,7 @@ pub const MAX_OUTPUT_BYTES: usize = 64 << 20;
 
 pub type Json = Arc<RawValue>;
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct StepOutput {
     pub step: String,
     pub attempt: i64,

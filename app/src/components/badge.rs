@@ -66,6 +66,7 @@ impl Look {
         let (tone, icon, label) = match status {
             JobStatus::Retrying => ("bad", Icon::Restart, "Failed (Retrying)"),
             JobStatus::Failed => ("bad", Icon::Failure, "Failed"),
+            JobStatus::ClusterStopped => ("warn", Icon::Pause, "Paused (Cluster Stopped)"),
             JobStatus::WritingPaused => ("idle", Icon::Pause, "Writing Paused"),
             JobStatus::Parked => ("idle", Icon::Pause, "Parked"),
             JobStatus::Paused => ("idle", Icon::Pause, "Paused"),

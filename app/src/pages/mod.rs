@@ -1,5 +1,6 @@
 //! A page is a function from a viewer and an address to HTML: it loads all that it shows, and then renders at once.
 
+pub mod clusters;
 pub mod history;
 pub mod job;
 pub mod jobs;

@@ -39,6 +39,8 @@ for (const [colorScheme, width] of [
         "/monitor?tab=completed",
         "/monitor?tab=queues",
         `/monitor?tab=queues&queue=${LONG}`,
+        "/clusters",
+        "/clusters?dialog=stop&of=local",
         "/query?sql=SELECT+nope",
         "/query?sql=SELECT+job,+count(*)+FROM+runs+GROUP+BY+1",
       ];

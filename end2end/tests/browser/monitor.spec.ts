@@ -105,7 +105,7 @@ test("every page says when no agent can take a queue's work", async ({ server, p
   const id = await server.trigger("job");
   for (const path of ["/jobs", "/history", "/query", "/monitor"]) {
     await open(path);
-    await expect(page.getByRole("alert")).toContainText("the cluster “gpu” has none that is live");
+    await expect(page.getByRole("alert")).toContainText("the cluster gpu has none that is live");
   }
   await server.post(`/runs/${id}/cancel`);
   await expect(page.getByRole("alert")).toBeHidden();

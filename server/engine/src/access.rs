@@ -24,6 +24,18 @@ pub enum Proof {
     Cookie(String),
 }
 
+pub struct Holder {
+    pub name: String,
+    /// It may do no more than run the work of this cluster.
+    pub cluster: Option<String>,
+}
+
+impl From<String> for Holder {
+    fn from(name: String) -> Self {
+        Self { name, cluster: None }
+    }
+}
+
 /// Secrets are long and random, so a fast hash guards them as well as a slow one.
 pub(crate) fn hash(secret: &str) -> Vec<u8> {
     Sha256::digest(secret).to_vec()
@@ -49,11 +61,18 @@ impl Engine {
         })
     }
 
-    async fn token_holder(&self, hash: &[u8]) -> Result<String> {
+    pub(crate) async fn token(&self, hash: &[u8]) -> Result<Holder> {
         if self.0.admin_token_hash.as_deref() == Some(hash) {
-            return Ok(ADMIN.into());
+            return Ok(ADMIN.to_owned().into());
         }
-        Ok(self.valid(hash, TOKEN).await?.name)
+        self.valid(hash, TOKEN).await.map(|token| Holder { name: token.name, cluster: token.cluster })
+    }
+
+    async fn token_holder(&self, hash: &[u8]) -> Result<String> {
+        match self.token(hash).await? {
+            Holder { name, cluster: None } => Ok(name),
+            _ => Err(Error::Forbidden("This token is only for `runboard agent`.".into())),
+        }
     }
 
     async fn valid(&self, hash: &[u8], kind: &str) -> Result<Credential> {
@@ -68,9 +87,9 @@ impl Engine {
     pub async fn sign_in(&self, secret: &str) -> Result<String> {
         let hash = hash(secret.trim());
         match self.valid(&hash, LINK).await {
-            Ok(link) => self.issue(BROWSER, link.name, Some(SESSION_MS), None, Some(hash)).await,
+            Ok(link) => self.issue(BROWSER, link.name.into(), Some(SESSION_MS), None, Some(hash)).await,
             Err(Error::Unauthenticated) => {
-                self.issue(BROWSER, self.token_holder(&hash).await?, Some(SESSION_MS), Some(hash), None).await
+                self.issue(BROWSER, self.token_holder(&hash).await?.into(), Some(SESSION_MS), Some(hash), None).await
             }
             Err(error) => Err(error),
         }
@@ -88,18 +107,22 @@ impl Engine {
     }
 
     pub async fn new_sign_in_link(&self) -> Result<String> {
-        self.issue(LINK, ADMIN.into(), Some(LINK_MS), None, None).await
+        self.issue(LINK, ADMIN.to_owned().into(), Some(LINK_MS), None, None).await
     }
 
-    pub async fn create_token(&self, name: &str) -> Result<String> {
-        model::report::check_name("The name", name)?;
-        self.issue(TOKEN, name.to_owned(), None, None, None).await
+    pub async fn create_token(&self, holder: Holder) -> Result<String> {
+        model::report::check_name("The name", &holder.name)?;
+        holder.cluster.iter().try_for_each(|cluster| model::report::check_name("The cluster's name", cluster))?;
+        self.issue(TOKEN, holder, None, None, None).await
     }
 
-    /// Names, with the times of creation.
-    pub async fn tokens(&self) -> Result<Vec<(String, Timestamp)>> {
+    /// With the times of creation.
+    pub async fn tokens(&self) -> Result<Vec<(Holder, Timestamp)>> {
         let tokens = credentials::of_kind(&mut self.0.db.read().await?, TOKEN).await?;
-        Ok(tokens.into_iter().map(|token| (token.name, token.created_at)).collect())
+        Ok(tokens
+            .into_iter()
+            .map(|token| (Holder { name: token.name, cluster: token.cluster }, token.created_at))
+            .collect())
     }
 
     pub async fn revoke_token(&self, name: &str) -> Result<()> {
@@ -112,15 +135,22 @@ impl Engine {
     async fn issue(
         &self,
         kind: &str,
-        name: String,
+        Holder { name, cluster }: Holder,
         life_ms: Option<i64>,
         issuer: Option<Vec<u8>>,
         uses_up: Option<Vec<u8>>,
     ) -> Result<String> {
         let (secret, now) = (new_secret(), self.now());
         let expires_at = life_ms.map(|life| now + life);
-        let credential =
-            Credential { hash: hash(&secret), kind: kind.to_owned(), name, issuer, created_at: now, expires_at };
+        let credential = Credential {
+            hash: hash(&secret),
+            kind: kind.to_owned(),
+            name,
+            cluster,
+            issuer,
+            created_at: now,
+            expires_at,
+        };
         self.write(Issue { credential, uses_up }).await.map(|()| secret)
     }
 }

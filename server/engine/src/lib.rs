@@ -13,20 +13,22 @@ pub mod access;
 pub mod calendar;
 pub mod job_file;
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex};
 
 pub use cases::actions::{Acted, Restart};
 pub use cases::triggers::Request;
+pub use dispatch::RemoteAgent;
 use model::Timestamp;
-use model::agent::AgentName;
+use model::agent::Lease;
 use model::job::JobFolder;
 use store::Db;
+use store::space::Space;
 use tokio::sync::watch;
 pub use writer::Changes;
 
 pub use self::loops::folder::Folder;
-use self::writer::{Signals, Writer};
+use self::writer::{Committer, Signals, Writer};
 
 pub type Clock = Arc<dyn Fn() -> Timestamp + Send + Sync>;
 
@@ -36,11 +38,19 @@ pub struct Settings {
     pub admin_token: Option<String>,
     /// As `task_executions` names it.
     pub organization: String,
+    pub lease: Lease,
+    pub space: Space,
 }
 
 impl Default for Settings {
     fn default() -> Self {
-        Self { clock: Arc::new(runner::now), admin_token: None, organization: "default".into() }
+        Self {
+            clock: Arc::new(runner::now),
+            admin_token: None,
+            organization: "default".into(),
+            lease: Lease::default(),
+            space: Space::default(),
+        }
     }
 }
 
@@ -58,16 +68,24 @@ struct Shared {
     job_folder: Mutex<JobFolder>,
     /// Why a job cannot take messages, by its name.
     message_problems: Mutex<BTreeMap<String, String>>,
-    /// When each agent was last noted as alive.
-    agents_noted: Mutex<HashMap<AgentName, Timestamp>>,
+    lease: Lease,
+    space: Arc<Space>,
+    roster: dispatch::Roster,
 }
 
 impl Engine {
     /// Starts the writer, but none of the loops.
     pub fn new(db: Db, settings: Settings) -> Self {
-        let signals = Arc::new(Signals::default());
+        let (signals, space, lease) = (Arc::new(Signals::default()), Arc::new(settings.space), settings.lease);
+        let committer = Committer {
+            db: db.clone(),
+            clock: settings.clock.clone(),
+            lease,
+            signals: signals.clone(),
+            space: space.clone(),
+        };
         Self(Arc::new(Shared {
-            writer: Writer::start(db.clone(), settings.clock.clone(), signals.clone()),
+            writer: Writer::start(committer),
             db,
             organization: settings.organization,
             started_at: (settings.clock)(),
@@ -81,7 +99,9 @@ impl Engine {
                 .map(access::hash),
             job_folder: Mutex::default(),
             message_problems: Mutex::default(),
-            agents_noted: Mutex::default(),
+            lease,
+            space,
+            roster: dispatch::Roster::default(),
         }))
     }
 
@@ -89,8 +109,16 @@ impl Engine {
         (self.0.clock)()
     }
 
-    /// Whether the database answers.
+    /// An agent that was seen after this is live.
+    fn live_since(&self) -> Timestamp {
+        self.now() - self.0.lease.0
+    }
+
+    /// Whether the database answers, and has space.
     pub async fn check_health(&self) -> model::Result<()> {
+        if self.0.space.is_short() {
+            return Err(model::Error::DiskFull);
+        }
         store::dispatch::agenda(&mut self.0.db.read().await?).await.map(drop)
     }
 }

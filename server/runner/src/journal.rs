@@ -4,13 +4,13 @@ use std::collections::HashMap;
 use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::Duration;
 
+use model::State;
 use model::agent::{Attempt, Dispatcher};
 use model::execution::Execution;
 use model::log::LogPlace;
 use model::report::RunUpdate;
 use model::snapshot::StepOutput;
 use model::step::Step;
-use model::{Error, State};
 use tokio::sync::Notify;
 
 use crate::capture::LogBuffer;
@@ -93,9 +93,12 @@ impl Journal {
             _ = tokio::time::timeout(gather, self.urgent.notified()).await;
             let update = Arc::new(self.take());
             self.emptied.notify_waiters();
+            let mut has_warned = false;
             while let Err(error) = dispatcher.report(attempt, update.clone()).await {
-                tracing::warn!("Run {} could not be reported: {error}", attempt.run);
-                if !matches!(error, Error::Busy | Error::Storage(_)) {
+                if !std::mem::replace(&mut has_warned, true) {
+                    tracing::warn!("Run {} could not be reported: {error}", attempt.run);
+                }
+                if !error.may_pass() {
                     break;
                 }
                 tokio::time::sleep(RETRY).await;

@@ -11,11 +11,12 @@ mod stop;
 
 pub mod capture;
 pub mod keeper;
+pub mod remote;
 pub mod schema;
 pub mod secrets;
 pub mod template;
 
-pub use agent::Agent;
+pub use agent::{Agent, Setting, Shutdown};
 pub use flow::{check_debug_input, recorded_input};
 pub use steps::sql::check_sql;
 
@@ -31,6 +32,7 @@ pub async fn sized_work<T: Send + 'static>(bytes: usize, work: impl FnOnce() -> 
     tokio::task::spawn_blocking(work).await.unwrap_or_else(|error| std::panic::resume_unwind(error.into_panic()))
 }
 
-fn locked<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {
+/// A panic elsewhere does not make the data unusable.
+pub fn locked<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
 }

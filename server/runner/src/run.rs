@@ -27,6 +27,7 @@ pub(crate) struct Workplace {
     pub dispatcher: Arc<dyn Dispatcher>,
     pub keepers: Keepers,
     pub work_dir: PathBuf,
+    pub jobs_dir: PathBuf,
     pub http: OnceLock<Result<reqwest::Client, String>>,
 }
 
@@ -89,7 +90,10 @@ impl RunContext {
     }
 }
 
-pub(crate) async fn execute(assignment: Assignment, workplace: Arc<Workplace>, reins: Arc<Reins>) {
+pub(crate) async fn execute(mut assignment: Assignment, workplace: Arc<Workplace>, reins: Arc<Reins>) {
+    if !assignment.definition.directory.is_dir() {
+        Arc::make_mut(&mut assignment.definition).directory.clone_from(&workplace.jobs_dir);
+    }
     let (attempt, definition) = (assignment.attempt(), assignment.definition.clone());
     // Building the mask takes a while for long secrets.
     let secrets = crate::sized_work(definition.secrets.len() << 16, move || Secrets::of(&definition)).await;

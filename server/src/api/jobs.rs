@@ -1,6 +1,8 @@
+use axum::body::Bytes;
 use axum::extract::{Path, Query};
 use axum::http::StatusCode;
 use axum::{Extension, Json};
+use model::apply::{JobChange, JobSet};
 use model::areas::Jobs;
 use model::definition::Endpoint;
 use model::hold::Hold;
@@ -135,4 +137,10 @@ pub async fn versions(
         text: version.text,
     });
     Ok(Json(Page { items: items.collect(), next }))
+}
+
+/// Define a set of jobs, or preview that
+#[utoipa::path(post, path = "/apply", request_body = JobSet, responses((status = 200, description = "What changes", body = Page<JobChange>)))]
+pub async fn apply(Extension(session): Caller, body: Bytes) -> Answer<Json<Page<JobChange>>> {
+    Ok(Json(Page { items: session.apply(super::parse(super::text(&body)?)?).await?, next: None }))
 }

@@ -1,5 +1,6 @@
 //! The REST API under `/api/v1`. Its OpenAPI document is made from the same definitions as its routes.
 
+mod clusters;
 mod data;
 pub mod export;
 pub mod history;
@@ -32,7 +33,7 @@ type Answer<T> = Result<T, Problem>;
 type Caller = axum::Extension<engine::Session>;
 
 #[derive(OpenApi)]
-#[openapi(info(title = "Runboard"), security(("token" = [])), components(schemas(Problem)))]
+#[openapi(info(title = "Runboard"), security(("token" = [])), components(schemas(Problem, model::cluster::ClusterAction)))]
 struct Document;
 
 pub fn router() -> Router<App> {
@@ -40,6 +41,9 @@ pub fn router() -> Router<App> {
         .routes(routes!(jobs::list))
         .routes(routes!(jobs::get, jobs::delete))
         .routes(routes!(jobs::versions))
+        .routes(routes!(jobs::apply))
+        .routes(routes!(clusters::list))
+        .routes(routes!(clusters::act))
         .routes(routes!(holds::pause))
         .routes(routes!(holds::resume))
         .routes(routes!(holds::park_job))

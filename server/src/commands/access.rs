@@ -1,5 +1,6 @@
 //! Commands that grant access. They open the database itself, so they work for whoever is locked out.
 
+use engine::access::Holder;
 use engine::{Engine, Settings};
 
 use super::storage::Storage;
@@ -35,6 +36,9 @@ enum TokenAction {
     Create {
         /// Recorded as who did whatever is done with the token
         name: String,
+        /// Make it good only for `runboard agent`, in this cluster
+        #[arg(long, value_name = "NAME")]
+        cluster: Option<String>,
         #[command(flatten)]
         storage: Storage,
     },
@@ -59,9 +63,17 @@ impl Token {
             | TokenAction::Revoke { storage, .. }) = &self.action;
             let engine = Engine::new(storage.open_existing().await?, Settings::default());
             match self.action {
-                TokenAction::Create { name, .. } => println!("{}", engine.create_token(&name).await?),
+                TokenAction::Create { name, cluster, .. } => {
+                    let cluster = cluster.map(|cluster| cluster.trim().to_owned());
+                    println!("{}", engine.create_token(Holder { name, cluster }).await?)
+                }
                 TokenAction::List { .. } => {
-                    engine.tokens().await?.iter().for_each(|(name, created)| println!("{name}\tcreated {created}"))
+                    for (Holder { name, cluster }, created) in engine.tokens().await? {
+                        println!(
+                            "{name}\tcreated {created}\t{}",
+                            cluster.map_or("admin".into(), |cluster| format!("agents of {cluster}"))
+                        );
+                    }
                 }
                 TokenAction::Revoke { name, .. } => engine.revoke_token(&name).await?,
             }

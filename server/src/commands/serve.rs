@@ -8,12 +8,15 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 use axum::serve::ListenerExt;
 use engine::{Engine, Folder, Settings};
-use runner::Agent;
+use model::agent::Lease;
+use model::time::{HOUR, SECOND};
+use runner::{Agent, Setting, Shutdown};
 use store::Db;
+use store::space::Space;
 use tokio::net::TcpListener;
-use tokio::signal::unix::{SignalKind, signal};
 use tokio_util::sync::CancellationToken;
 
+use super::StopSignals;
 use super::storage::{Claim, Storage};
 use crate::web;
 
@@ -38,12 +41,21 @@ pub struct Options {
     allow_host: Vec<String>,
     #[command(flatten)]
     pub(super) storage: Storage,
-    /// The most runs that this server executes at once, over all queues
-    #[arg(long, env = "RUNBOARD_SLOTS", value_name = "N", default_value_t = 64)]
+    /// The most runs that this server executes at once, as an agent of the cluster "local"
+    #[arg(long, env = "RUNBOARD_SLOTS", value_name = "N", default_value = "64", value_parser = super::slots)]
     slots: usize,
+    /// How long an agent may be silent before its runs count as lost. Give all servers of a database the same
+    #[arg(long, env = "RUNBOARD_LEASE", value_name = "DURATION", default_value = "30s", value_parser = lease)]
+    lease: Lease,
     /// The organization that task_executions names
     #[arg(long, env = "RUNBOARD_ORGANIZATION", value_name = "NAME", default_value = "default")]
     organization: String,
+}
+
+fn lease(text: &str) -> Result<Lease> {
+    let length = model::typed::parse_duration(text)?;
+    anyhow::ensure!((3 * SECOND..=HOUR).contains(&length), "a lease is between 3 seconds and an hour");
+    Ok(Lease(length))
 }
 
 impl Serve {
@@ -73,7 +85,7 @@ pub(super) struct Server {
 
 impl Server {
     pub async fn open(options: Options) -> Result<Self> {
-        tracing_subscriber::fmt().with_writer(std::io::stderr).with_target(false).init();
+        super::log_to_stderr();
         let claim = options.storage.claim()?;
         let listener = TcpListener::bind(&options.listen)
             .await
@@ -84,6 +96,8 @@ impl Server {
             Settings {
                 admin_token: std::env::var("RUNBOARD_ADMIN_TOKEN").ok(),
                 organization: options.organization.clone(),
+                lease: options.lease,
+                space: claim.reserve.as_deref().map(Space::with_reserve).transpose()?.unwrap_or_default(),
                 ..Settings::default()
             },
         );
@@ -97,16 +111,20 @@ impl Server {
 
     pub async fn run(self, demo: bool) -> Result<()> {
         let Self { engine, options, claim, db, listener, folder } = self;
-        let (mut interrupt, mut terminate) = (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
-        let shutdown = CancellationToken::new();
-        let agent = Agent::new(
-            claim.agent.clone(),
-            options.slots,
-            options.storage.data.join("work"),
-            Arc::new(engine.clone()),
-        )?;
-        let mut agent = tokio::spawn(agent.work(shutdown.clone()));
+        let (mut signals, shutdown, agent_shutdown) =
+            (StopSignals::listen()?, CancellationToken::new(), Shutdown::default());
+        let setting = Setting {
+            name: claim.agent.clone(),
+            slots: options.slots,
+            work_dir: options.storage.data.join("work"),
+            jobs_dir: folder.as_ref().map_or(".".into(), |folder| folder.path().to_owned()),
+        };
+        let work = Agent::new(setting, Arc::new(engine.clone()))?.work(agent_shutdown.clone());
+        let mut agent =
+            if options.slots > 0 { tokio::spawn(work) } else { tokio::spawn(shutdown.clone().cancelled_owned()) };
         let mut loops = tokio::task::JoinSet::new();
+        loops.spawn(engine.clone().run_agents());
+        let relay = tokio::spawn(engine.clone().run_relay());
         loops.spawn(engine.clone().run_scheduler());
         loops.spawn(engine.clone().run_leases(claim.agent.clone()));
         loops.spawn(engine.clone().run_removals());
@@ -124,21 +142,22 @@ impl Server {
 
         // A server that looks well but no longer schedules is worse than one that exits and is restarted.
         tokio::select! {
-            _ = interrupt.recv() => {}
-            _ = terminate.recv() => {}
+            () = signals.next() => {}
             _ = &mut agent => anyhow::bail!("the agent stopped"),
             _ = loops.join_next() => anyhow::bail!("a background loop stopped"),
         }
         tracing::info!("Stopping. Runs in progress are ended; a second signal exits at once.");
         shutdown.cancel();
+        agent_shutdown.halt();
         loops.shutdown().await;
         let wind_down = async {
             _ = tokio::join!(agent, tokio::time::timeout(LAST_REQUESTS_WAIT, serving));
+            // Only now, so that other servers hear of the last reports.
+            relay.abort();
             db.close().await;
         };
         tokio::select! {
-            _ = interrupt.recv() => {}
-            _ = terminate.recv() => {}
+            () = signals.next() => {}
             () = wind_down => {}
         }
         Ok(())

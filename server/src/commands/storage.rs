@@ -1,14 +1,14 @@
 //! Where a server keeps its data.
 
-use std::fs::{DirBuilder, File, TryLockError};
-use std::io::{Read, Write};
-use std::os::unix::fs::DirBuilderExt;
+use std::fs::File;
 use std::path::PathBuf;
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, ensure};
 use model::agent::AgentName;
 use model::definition::LOCAL_CLUSTER;
 use store::{Db, Location};
+
+use super::data_folder::{DataFolder, lock};
 
 #[derive(clap::Args)]
 pub struct Storage {
@@ -20,14 +20,16 @@ pub struct Storage {
     database_url: Option<String>,
 }
 
-/// The data folder, held for one server until this is dropped.
+/// The data folder and a SQLite database, held for one server until this is dropped.
 pub struct Claim {
     pub agent: AgentName,
-    _lock: File,
+    /// The file whose lock stands for the database's. It also holds the space that is kept in reserve.
+    pub reserve: Option<PathBuf>,
+    _locks: (DataFolder, Option<File>),
 }
 
 impl Storage {
-    fn location(&self) -> Result<Location> {
+    pub fn location(&self) -> Result<Location> {
         match self.database_url.as_deref().filter(|url| !url.is_empty()) {
             Some(url) => Ok(Location::from_url(url)?),
             None => Ok(Location::Sqlite(self.data.join("runboard.db"))),
@@ -40,6 +42,11 @@ impl Storage {
 
     /// For commands that work beside a server. In the wrong folder they must not make a second, empty database.
     pub async fn open_existing(&self) -> Result<Db> {
+        self.check_exists()?;
+        self.open().await
+    }
+
+    pub fn check_exists(&self) -> Result<()> {
         if let Location::Sqlite(file) = self.location()? {
             ensure!(
                 file.exists(),
@@ -47,32 +54,24 @@ impl Storage {
                 file.display()
             );
         }
-        self.open().await
+        Ok(())
     }
 
     pub fn claim(&self) -> Result<Claim> {
-        let unusable = || format!("could not use the data folder {}", self.data.display());
-        // Logs and snapshots are for those who can sign in, not for every user of the machine.
-        DirBuilder::new().recursive(true).mode(0o700).create(&self.data).with_context(unusable)?;
-        let mut file = File::options()
-            .read(true)
-            .append(true)
-            .create(true)
-            .open(self.data.join("agent-name"))
-            .with_context(unusable)?;
-        match file.try_lock() {
-            Err(TryLockError::WouldBlock) => {
-                bail!("another Runboard is using {}. Stop it, or pass another --data.", self.data.display())
-            }
-            locked => locked.with_context(unusable)?,
-        }
-        let mut name = String::new();
-        file.read_to_string(&mut name)?;
-        if name.is_empty() {
-            // Servers that share a database may also share a host name.
-            name = format!("{}-{:06x}", super::host_name(), fastrand::u32(..1 << 24));
-            file.write_all(name.as_bytes()).and_then(|()| file.sync_all()).with_context(unusable)?;
-        }
-        Ok(Claim { agent: AgentName { cluster: LOCAL_CLUSTER.into(), name: name.trim().to_owned() }, _lock: file })
+        let folder = DataFolder::claim(&self.data)?;
+        let agent = AgentName { cluster: LOCAL_CLUSTER.into(), name: folder.agent_name.clone() };
+        let Location::Sqlite(file) = self.location()? else {
+            return Ok(Claim { agent, reserve: None, _locks: (folder, None) });
+        };
+        // Links may give one file several names.
+        let mut reserve = file.canonicalize().unwrap_or(file.clone()).into_os_string();
+        reserve.push("-reserve");
+        let locked = lock(reserve.as_ref()).with_context(|| format!("could not write beside {}", file.display()))?;
+        ensure!(
+            locked.is_some(),
+            "another Runboard server is using {}. SQLite serves one; for more, move to PostgreSQL with `runboard migrate`.",
+            file.display()
+        );
+        Ok(Claim { agent, reserve: Some(reserve.into()), _locks: (folder, locked) })
     }
 }

@@ -18,10 +18,8 @@ use model::run::{Trigger, Window};
 use model::snapshot::Json;
 use model::typed::parse_time;
 use model::{RunId, Timestamp};
-use runner::Agent;
+use runner::{Agent, Setting, Shutdown};
 use store::Location;
-use tokio::signal::unix::{SignalKind, signal};
-use tokio_util::sync::CancellationToken;
 
 use super::client::{input, print};
 
@@ -91,12 +89,13 @@ async fn execute(file: &JobFile, request: Request, folder: &Path, zone: &Zone) -
     let files: BTreeMap<_, _> = beside.chain([file.clone()]).map(|file| (file.name.clone(), on_demand(file))).collect();
     engine.apply_definitions("run", files.into_values().collect()).await?;
 
-    let (session, shutdown) = (engine.local_session("you"), CancellationToken::new());
-    let [mut interrupt, mut terminate] = [signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?];
+    let (session, shutdown) = (engine.local_session("you"), Shutdown::default());
+    let mut signals = super::StopSignals::listen()?;
     let (mut changes, id) = (session.changes(), session.trigger(&file.name, request).await?.run.id);
     let name = AgentName { cluster: LOCAL_CLUSTER.into(), name: super::host_name() };
-    let agent =
-        tokio::spawn(Agent::new(name, SLOTS, folder.join("work"), Arc::new(engine.clone()))?.work(shutdown.clone()));
+    let setting = Setting { name, slots: SLOTS, work_dir: folder.join("work"), jobs_dir: ".".into() };
+    let agent = tokio::spawn(Agent::new(setting, Arc::new(engine.clone()))?.work(shutdown.clone()));
+    tokio::spawn(engine.clone().run_agents());
     let mut read_to = BTreeMap::new();
     loop {
         let detail = session.run(id).await?;
@@ -106,13 +105,12 @@ async fn execute(file: &JobFile, request: Request, folder: &Path, zone: &Zone) -
             print_new_lines(&session, run, run != id, read_to.entry(run).or_default(), zone).await?;
         }
         if detail.run.state().has_ended() {
-            shutdown.cancel();
+            shutdown.halt();
             return Ok(agent.await.map(|()| detail)?);
         }
         tokio::select! {
             _ = changes.changed() => continue,
-            _ = interrupt.recv() => {}
-            _ = terminate.recv() => {}
+            () = signals.next() => {}
         }
         if session.act(Action::Cancel, id, Trigger::Manual).await?.needless.is_some() {
             bail!("stopped without waiting for the run to end");

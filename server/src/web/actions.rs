@@ -43,6 +43,7 @@ pub(super) struct Fields {
     pub limit: String,
     pub paused: Option<bool>,
     pub panel: String,
+    pub verb: String,
 }
 
 /// Where to go next, and what to say there.

@@ -37,12 +37,14 @@ pub(super) fn is_https(request: &HeaderMap) -> bool {
     request.get("x-forwarded-proto").is_some_and(|scheme| scheme == "https")
 }
 
+pub(super) fn bearer(headers: &HeaderMap) -> Option<String> {
+    let (scheme, token) = headers.get(AUTHORIZATION)?.to_str().ok()?.split_once(' ')?;
+    scheme.eq_ignore_ascii_case("bearer").then(|| token.trim().to_owned())
+}
+
 fn proof(app: &App, headers: &HeaderMap) -> Result<Proof, Error> {
-    let authorization = headers.get(AUTHORIZATION).and_then(|value| value.to_str().ok()?.split_once(' '));
-    let bearer = authorization
-        .filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer"))
-        .map(|(_, token)| Proof::Bearer(token.trim().to_owned()));
-    bearer.or_else(|| cookie(headers, &app.session_cookie).map(Proof::Cookie)).ok_or(Error::Unauthenticated)
+    let from_cookie = || cookie(headers, &app.session_cookie).map(Proof::Cookie);
+    bearer(headers).map(Proof::Bearer).or_else(from_cookie).ok_or(Error::Unauthenticated)
 }
 
 /// Gives the handler a `Session` and its `Proof`, or answers 401.

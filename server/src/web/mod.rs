@@ -1,6 +1,7 @@
 //! The web server: which routes exist, and which guards stand before them.
 
 mod actions;
+mod agents;
 mod assets;
 mod auth;
 mod events;
@@ -56,12 +57,14 @@ pub fn router(app: App, hosts: Hosts) -> Router {
         .route("/healthz", get(health))
         .route("/hooks/{secret}", any(hooks::receive))
         .route("/assets/{name}", get(assets::serve))
-        .route("/sign-in", get(auth::follow_link).post(auth::submit_token));
+        .route("/sign-in", get(auth::follow_link).post(auth::submit_token))
+        .nest(model::agent::PROTOCOL_PATH, agents::router());
     let signed_in = Router::new()
         .route("/", get(async || Redirect::to(app::links::JOBS)))
         .route(app::links::JOBS, get(pages::jobs))
         .route(app::links::HISTORY, get(pages::history))
         .route(app::links::MONITOR, get(pages::monitor))
+        .route(app::links::CLUSTERS, get(pages::clusters).post(monitor::act_on_cluster))
         .route(app::links::QUERY, get(pages::query))
         .route(app::links::QUERY_EXPORT, get(pages::export_answer))
         .route("/find", get(pages::find))
@@ -95,10 +98,13 @@ pub fn router(app: App, hosts: Hosts) -> Router {
 }
 
 async fn health(State(app): State<App>) -> Result<Json<serde_json::Value>, Problem> {
-    // Anyone may ask, so the cause goes to the log only.
-    app.engine.check_health().await.map_err(|error| {
-        tracing::warn!("{error}");
-        model::Error::Storage("the server's log has the cause".into())
+    // Anyone may ask, so the database's own words go to the log only.
+    app.engine.check_health().await.map_err(|error| match error {
+        model::Error::Storage(cause) => {
+            tracing::warn!("{cause}");
+            model::Error::Storage("the server's log has the cause".into())
+        }
+        other => other,
     })?;
     Ok(Json(serde_json::json!({ "status": "ok" })))
 }

@@ -1,4 +1,4 @@
-//! The buttons of the Monitor and of the task panel.
+//! The buttons of the Monitor, the Clusters page and the task panel.
 
 use axum::http::HeaderMap;
 use axum::response::{IntoResponse, Redirect, Response};
@@ -6,6 +6,7 @@ use axum::{Extension, Form};
 use engine::Session;
 use engine::access::SESSION_MS;
 use model::action::Action;
+use model::cluster::ClusterAction;
 use model::run::Trigger;
 use model::{Error, RunId};
 
@@ -50,6 +51,20 @@ pub(super) async fn configure_queue(
         Ok((form.back(), format!("The queue “{}” {done}.", form.name)))
     };
     form.lead_on(&headers, configure.await)
+}
+
+pub(super) async fn act_on_cluster(
+    Extension(session): Extension<Session>,
+    headers: HeaderMap,
+    Form(form): Form<Fields>,
+) -> Response {
+    let act = async {
+        let action: ClusterAction = form.verb.parse()?;
+        session.act_on_cluster(&form.name, action).await?;
+        let done = ["was started", "was stopped", "takes no new runs"][action as usize];
+        Ok((form.back(), format!("The cluster “{}” {done}.", form.name)))
+    };
+    form.lead_on(&headers, act.await)
 }
 
 pub(super) async fn arrange_panel(headers: HeaderMap, Form(form): Form<Fields>) -> impl IntoResponse {

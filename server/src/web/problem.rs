@@ -31,7 +31,10 @@ impl From<Error> for Problem {
             Error::Unauthenticated => StatusCode::UNAUTHORIZED,
             Error::NotFound(_) => StatusCode::NOT_FOUND,
             Error::Conflict(_) => StatusCode::CONFLICT,
-            Error::Busy | Error::Storage(_) => StatusCode::SERVICE_UNAVAILABLE,
+            Error::Forbidden(_) => StatusCode::FORBIDDEN,
+            Error::Busy | Error::Storage(_) | Error::DiskFull | Error::Unavailable(_) => {
+                StatusCode::SERVICE_UNAVAILABLE
+            }
         };
         Self::new(status, error.to_string())
     }

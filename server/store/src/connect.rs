@@ -20,7 +20,7 @@ const STATEMENTS_CACHED: usize = 256;
 /// another plan while a table is still small. A server that freezes mid-write loses the write lock after 10 s.
 const POSTGRES_SESSION: &str = "SET enable_seqscan = off; SET enable_bitmapscan = off; SET enable_hashjoin = off;
     SET enable_mergejoin = off; SET jit = off; SET idle_in_transaction_session_timeout = '10s';
-    SET client_min_messages = warning";
+    SET tcp_user_timeout = '10s'; SET client_min_messages = warning";
 
 #[derive(Clone, Debug)]
 pub enum Location {
@@ -78,7 +78,7 @@ async fn open_postgres(url: &str) -> Result<Db> {
     let pool = |size| {
         PgPoolOptions::new()
             .max_connections(size)
-            .acquire_timeout(Duration::from_secs(10))
+            .acquire_timeout(Duration::from_secs(3))
             .test_before_acquire(false)
             .after_connect(|connection, _| {
                 Box::pin(async move { connection.execute(POSTGRES_SESSION).await.map(drop) })

@@ -10,18 +10,21 @@ pub struct Credential {
     pub kind: String,
     /// Who acts when it is used.
     pub name: String,
+    /// It serves only the agents of this cluster.
+    pub cluster: Option<String>,
     pub issuer: Option<Vec<u8>>,
     pub created_at: Timestamp,
     pub expires_at: Option<Timestamp>,
 }
 
-const SELECT: &str = "SELECT hash, kind, name, issuer, created_at, expires_at FROM credentials";
+const SELECT: &str = "SELECT hash, kind, name, cluster, issuer, created_at, expires_at FROM credentials";
 
 fn read(row: &mut Row) -> Result<Credential> {
     Ok(Credential {
         hash: row.get()?,
         kind: row.get()?,
         name: row.get()?,
+        cluster: row.get()?,
         issuer: row.get()?,
         created_at: row.get()?,
         expires_at: row.get()?,
@@ -42,9 +45,19 @@ pub async fn delete_expired(tx: &mut Tx, now: Timestamp) -> Result<usize> {
 }
 
 pub async fn insert(tx: &mut Tx, credential: &Credential) -> Result<()> {
-    let Credential { hash, kind, name, issuer, created_at, expires_at } = credential;
-    let text = "INSERT INTO credentials (hash, kind, name, issuer, created_at, expires_at) VALUES (?, ?, ?, ?, ?, ?)";
-    tx.execute(sql!(text, &hash[..], kind.as_str(), name.as_str(), issuer.as_deref(), *created_at, *expires_at)).await
+    let Credential { hash, kind, name, cluster, issuer, created_at, expires_at } = credential;
+    let text = "INSERT INTO credentials (hash, kind, name, cluster, issuer, created_at, expires_at) VALUES (?, ?, ?, ?, ?, ?, ?)";
+    tx.execute(sql!(
+        text,
+        &hash[..],
+        kind.as_str(),
+        name.as_str(),
+        cluster.as_deref(),
+        issuer.as_deref(),
+        *created_at,
+        *expires_at
+    ))
+    .await
 }
 
 pub async fn delete(tx: &mut Tx, hash: &[u8]) -> Result<()> {

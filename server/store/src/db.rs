@@ -71,6 +71,12 @@ impl Db {
         Ok(())
     }
 
+    /// Lets the next write use the WAL from its start, so that the file does not grow.
+    pub async fn reuse_wal(&self) -> Result<()> {
+        let Self::Sqlite { writer, .. } = self else { return Ok(()) };
+        writer.execute("PRAGMA wal_checkpoint(PASSIVE)").await.map(drop).map_err(failed)
+    }
+
     pub async fn close(&self) {
         match self {
             Self::Sqlite { writer, readers, .. } => {

@@ -77,6 +77,16 @@ pub async fn in_progress(conn: &mut Conn) -> Result<Vec<(Run, Dispatched)>> {
     with_jobs(conn, sql!("state = 3 AND external_id IS NULL ORDER BY runs.id")).await
 }
 
+pub async fn held_by(conn: &mut Conn, agent: &str) -> Result<Vec<(Run, Dispatched)>> {
+    with_jobs(conn, sql!("state = 3 AND external_id IS NULL AND agent = ?", agent)).await
+}
+
+/// Those with a run whose lease ends by `then`.
+pub async fn agents_behind(conn: &mut Conn, then: Timestamp) -> Result<Vec<String>> {
+    let select = "SELECT agent FROM runs WHERE lease_until <= ? AND external_id IS NULL AND agent IS NOT NULL";
+    conn.all(sql!(select, then), Row::get).await
+}
+
 /// The queued shards and called runs of these runs.
 pub async fn queued_parts(conn: &mut Conn, parents: &[model::RunId]) -> Result<Vec<(Run, Dispatched)>> {
     let mut parts = Vec::new();

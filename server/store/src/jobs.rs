@@ -36,6 +36,7 @@ pub(crate) fn read(row: &mut Row) -> Result<Job> {
         },
         own: read_own(row)?,
         summary: summaries::read(row)?,
+        is_stranded: false,
     })
 }
 

@@ -8,6 +8,7 @@ mod connect;
 mod db;
 
 pub mod clock;
+pub mod clusters;
 pub mod credentials;
 pub mod definitions;
 pub mod dispatch;
@@ -19,14 +20,17 @@ pub mod monitor;
 pub mod planned;
 pub mod query;
 pub mod queues;
+pub mod relay;
 pub mod removal;
 pub mod rollups;
 pub mod runs;
 pub mod snapshots;
+pub mod space;
 pub mod stats;
 pub mod steps;
 pub mod summaries;
 pub mod tasks;
+pub mod transfer;
 pub mod views;
 
 pub use connect::Location;

@@ -1,6 +1,5 @@
-//! Queues' settings, depths and logs, and the agents that serve them.
+//! Queues' settings, depths and logs.
 
-use model::agent::AgentName;
 use model::queue::Queue;
 use model::{JobId, Result, RunId, Timestamp};
 
@@ -24,17 +23,6 @@ pub async fn depths(conn: &mut Conn) -> Result<Vec<(String, i64, Option<Timestam
         FROM jobs CROSS JOIN job_summaries WHERE job_id = id AND queue IS NOT NULL
         AND (retired = 0 OR oldest_queued IS NOT NULL) GROUP BY queue";
     conn.all(sql!(select), |row| Ok((row.get()?, row.get()?, row.get()?))).await
-}
-
-pub async fn note_agent(tx: &mut Tx, AgentName { cluster, name }: &AgentName, now: Timestamp) -> Result<()> {
-    let insert = "INSERT INTO agents (cluster, name, seen_at) VALUES (?, ?, ?)
-        ON CONFLICT (cluster, name) DO UPDATE SET seen_at = excluded.seen_at";
-    tx.execute(sql!(insert, cluster.as_str(), name.as_str(), now)).await
-}
-
-/// The clusters with an agent that was heard from after `since`.
-pub async fn live_clusters(conn: &mut Conn, since: Timestamp) -> Result<Vec<String>> {
-    conn.all(sql!("SELECT DISTINCT cluster FROM agents WHERE seen_at > ?", since), Row::get).await
 }
 
 pub async fn log(tx: &mut Tx, queue: &str, at: Timestamp, message: &str) -> Result<()> {
@@ -77,11 +65,4 @@ pub async fn waiting_jobs(conn: &mut Conn, queue: &str, limit: usize) -> Result<
     let select = "SELECT job_id FROM job_summaries CROSS JOIN jobs
         WHERE oldest_queued IS NOT NULL AND jobs.id = job_id AND queue = ? ORDER BY oldest_queued, job_id";
     conn.all(sql!(select, queue).limit(limit), Row::get).await
-}
-
-/// Queues with work for a cluster that has had no agent since `since`, each with that cluster.
-pub async fn unserved(conn: &mut Conn, since: Timestamp, limit: usize) -> Result<Vec<(String, String)>> {
-    let select = "SELECT DISTINCT queue, cluster FROM job_summaries CROSS JOIN jobs WHERE oldest_queued IS NOT NULL
-        AND jobs.id = job_id AND queue IS NOT NULL AND cluster NOT IN (SELECT cluster FROM agents WHERE seen_at > ?) ORDER BY 1, 2";
-    conn.all(sql!(select, since).limit(limit), |row| Ok((row.get()?, row.get()?))).await
 }

@@ -15,7 +15,7 @@ const FIXED: &str = "id, job_id, triggered_by, actor, external_id";
 const CHANGING: &str = "kind, parent_id, scheduled_at, presumed, agent, lease_until, heard_at";
 /// A watched run leaves these at their defaults, which makes reports quicker to store.
 const OWN: &str = "method, restart_of, resumes, retry, debug_step, idempotency_key, window_start, window_end, lane, \
-    shard, total_shards, slot, job_version, ran_in_queue, ran_on_cluster, attempt, cancelled_by, parked_by, \
+    shard, total_shards, slot, job_version, ran_in_queue, ran_on_cluster, attempt, claimed_in, cancelled_by, parked_by, \
     parked_with_job, writes, empty_is_fine, generated";
 
 /// What [`read`] reads.
@@ -54,6 +54,7 @@ pub(crate) fn read(row: &mut Row) -> Result<Run> {
         queue: row.get()?,
         cluster: row.get()?,
         attempt: row.get()?,
+        claimed_in: row.get::<Option<i64>>()?.map(model::agent::Turn),
         cancelled_by: row.get()?,
         parked_by: row.get()?,
         parked_with_job: row.get()?,
@@ -87,6 +88,7 @@ fn values(run: &Run, now: Timestamp) -> Vec<Arg> {
             run.queue.as_deref(),
             run.cluster.as_deref(),
             run.attempt,
+            run.claimed_in.map(|turn| turn.0),
             run.cancelled_by.as_deref(),
             run.parked_by.as_deref(),
             run.parked_with_job,

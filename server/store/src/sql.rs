@@ -222,4 +222,6 @@ column! {
     Source: String => |word| word.parse(),
     Kept: String => |word| word.parse(),
     Class: String => |word| word.parse(),
+    model::agent::AgentState: String => |word| word.parse(),
+    model::cluster::ClusterAction: String => |word| word.parse(),
 }

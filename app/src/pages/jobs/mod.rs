@@ -30,12 +30,8 @@ const PROBLEMS_SHOWN: usize = 10;
 
 pub async fn page(viewer: &Viewer, query: &str) -> Result<String> {
     let (query, engine) = (JobsQuery::parse(query, viewer)?, &viewer.engine);
-    let (mut jobs, live_clusters, troubles, dialog) = futures_util::try_join!(
-        engine.jobs(),
-        engine.live_clusters(),
-        engine.troubles(),
-        dialogs::load(viewer, &query.link)
-    )?;
+    let (mut jobs, troubles, dialog) =
+        futures_util::try_join!(engine.jobs(), engine.troubles(), dialogs::load(viewer, &query.link))?;
     let dialog =
         dialog.or((query.link.get("dialog") == Some("filters")).then(|| filters::dialog(viewer, &query, &jobs)));
     let (job_count, mut statuses, mut names) = (jobs.len(), BTreeMap::new(), HashMap::new());
@@ -49,7 +45,7 @@ pub async fn page(viewer: &Viewer, query: &str) -> Result<String> {
     let graphs = viewer.engine.graphs(shown, query.graphs).await?;
 
     Ok(Page { section: JOBS, title: "Jobs".into(), here: &query.link }.render(viewer, || {
-        let rows = shown.iter().zip(graphs).map(|(job, graph)| row::view(viewer, &query.link, job, names[&job.name] > 1, &live_clusters, graph));
+        let rows = shown.iter().zip(graphs).map(|(job, graph)| row::view(viewer, &query.link, job, names[&job.name] > 1, graph));
         let content = match (job_count, shown.len()) {
             (0, _) => first_job(viewer, "No jobs yet"),
             (_, 0) => no_match(&query, job_count),

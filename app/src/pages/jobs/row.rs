@@ -15,14 +15,7 @@ use crate::components::{chart, job_actions};
 use crate::icon::Icon;
 use crate::links::Link;
 
-pub(super) fn view(
-    viewer: &Viewer,
-    here: &Link,
-    job: &Job,
-    shares_name: bool,
-    live_clusters: &[String],
-    graph: Graph,
-) -> impl IntoView + use<> {
+pub(super) fn view(viewer: &Viewer, here: &Link, job: &Job, shares_name: bool, graph: Graph) -> impl IntoView + use<> {
     let history = Link::history_of(job, shares_name);
     // A job that has been quiet would otherwise open on an empty list.
     let quiet = job.summary.activity.recent.last().is_some_and(|run| viewer.now.since(run.scheduled_at) > DAY - HOUR);
@@ -36,15 +29,19 @@ pub(super) fn view(
     let badge = Look::of_job(status).badge();
     let badge = match job.summary.activity.deciding.filter(|_| status <= JobStatus::Warnings) {
         Some(run) => view! { <a href=all_runs.clone().with("run", run.id).to_string() title="Open the run behind this">{badge}</a> }.into_any(),
+        None if status == JobStatus::ClusterStopped => view! { <a href=Link::cluster(job.place().unwrap_or_default()).to_string()>{badge}</a> }.into_any(),
         None => badge.into_any(),
     };
     let next = job.summary.waiting.scheduled;
     let holds = Some(job_actions::holds_in_words(viewer, job).join(". ")).filter(|holds| !holds.is_empty());
-    let cluster_state = own.map(|own| {
-        let (class, label) =
-            if live_clusters.contains(&own.cluster) { ("dot good", "Live") } else { ("dot off", "No live agent") };
-        view! { <span class=class role="img" aria-label=label title=label></span> }
-    });
+    let place = job.place().unwrap_or("—").to_owned();
+    let cluster = match own {
+        None => place.into_any(),
+        Some(_) => {
+            let (class, label) = if job.is_stranded { ("dot off", "Takes no work") } else { ("dot good", "Running") };
+            view! { <a href=Link::cluster(&place).to_string()><span class=class role="img" aria-label=label title=label></span>{place.clone()}</a> }.into_any()
+        }
+    };
     view! {
         <tr id=format!("job-{}", job.id) data-job=job.name.clone()>
             <th scope="row" class="job">
@@ -57,7 +54,7 @@ pub(super) fn view(
             <td class="recent">{recent_runs(viewer, &job.summary.activity.recent, &all_runs)}</td>
             <td class="next muted" title=next.map(|next| viewer.typed(next))>{next.map_or("—".into(), |next| coming_in(next.since(viewer.now)))}</td>
             <td class="created muted" title=viewer.typed(job.created_at)>{age(viewer.now.since(job.created_at))}</td>
-            <td class="cluster">{cluster_state}{job.place().unwrap_or("—").to_owned()}</td>
+            <td class="cluster">{cluster}</td>
             <td class="source">{endpoint(own.and_then(|own| own.reads.as_ref()))}</td>
             <td class="target">{endpoint(own.and_then(|own| own.writes.as_ref()))}</td>
             <td class="actions">

@@ -34,12 +34,12 @@ pub async fn page(viewer: &Viewer, query: &str) -> Result<String> {
 }
 
 /// At phone width each row becomes a block, and each cell shows its `data-label`.
-fn table(headings: &[&'static str], rows: Vec<AnyView>, footer: Option<AnyView>) -> AnyView {
+pub(super) fn table(headings: &[&'static str], rows: Vec<AnyView>, footer: Option<AnyView>) -> AnyView {
     let heading = |label: &&'static str| view! { <th scope="col"><span class=(*label == "Actions").then_some("for-readers")>{*label}</span></th> };
     view! { <div class="card listing"><table><thead><tr>{headings.iter().map(heading).collect_view()}</tr></thead><tbody data-steady>{rows}</tbody></table>{footer}</div> }.into_any()
 }
 
-fn nothing(title: &'static str, more: &'static str) -> AnyView {
+pub(super) fn nothing(title: &'static str, more: &'static str) -> AnyView {
     view! { <section class="card empty"><h2>{title}</h2><p>{more}</p></section> }.into_any()
 }
 

@@ -61,18 +61,16 @@ fn pause_button(here: &Link, name: &str, pause: bool, class: &'static str) -> An
     )
 }
 
-/// The button that mends what the sentence names, or else what to do.
+/// The button that mends what the sentence names, or leads to where it is mended.
 fn fix(viewer: &Viewer, here: &Link, report: &QueueReport) -> Option<AnyView> {
     let (queue, culprits) = (&report.load.queue, report.culprits(viewer.now));
     if queue.paused_by.is_some() {
         return Some(pause_button(here, &queue.name, false, "button primary"));
     }
-    let advice = |text: &'static str| Some(view! { <small>{text}</small> }.into_any());
     match report.wait.as_ref()? {
-        Wait::NoAgent { .. } => {
-            advice("Start a server with slots for that cluster, or name another cluster in the job's file.")
+        Wait::NoAgent { cluster } | Wait::ClusterStopped { cluster, .. } | Wait::AgentsBusy { cluster } => {
+            Some(choice(Link::cluster(cluster), false, "button", "Open the cluster"))
         }
-        Wait::AgentsBusy { .. } => advice("If this lasts, start the server with more --slots."),
         _ => {
             let class =
                 if culprits.first()?.looks_stuck(viewer.now) { "button primary danger" } else { "button danger" };
@@ -108,7 +106,7 @@ fn card(viewer: &Viewer, here: &Link, report: &QueueReport) -> AnyView {
         ("Time to drain", drain),
     ];
     let figure = |(label, (value, note)): (&'static str, (String, Option<String>))| view! { <div><dt>{label}</dt><dd><strong>{value}</strong>" "<small>{note}</small></dd></div> };
-    let is_stuck = matches!(report.wait, Some(Wait::NoAgent { .. }))
+    let is_stuck = matches!(report.wait, Some(Wait::NoAgent { .. } | Wait::ClusterStopped { .. }))
         || report.blockers.iter().any(|active| active.looks_stuck(viewer.now));
     let (tone, icon) = match (is_stuck, queue.paused_by.is_some(), *queued) {
         (_, true, _) => ("warn", Icon::Pause),

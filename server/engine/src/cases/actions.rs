@@ -101,6 +101,7 @@ impl Write for Again {
     type Output = NamedRun;
 
     async fn apply(&self, ledger: &mut Ledger) -> Result<NamedRun> {
+        ledger.check_space()?;
         let (original, job) = run_and_job(ledger, self.run).await?;
         if let Verdict::Refused(why) = Action::Restart.verdict(&original) {
             return Err(refusal(Action::Restart, original.id, why));

@@ -103,6 +103,7 @@ impl Write for DebugRun {
     type Output = NamedRun;
 
     async fn apply(&self, ledger: &mut Ledger) -> Result<NamedRun> {
+        ledger.check_space()?;
         let (original, job) = run_and_job(ledger, self.run).await?;
         refuse(&job, job.why_not_own())?;
         let steps = definitions::current(ledger.tx(), job.id)

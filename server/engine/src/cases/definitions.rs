@@ -1,108 +1,156 @@
 //! Making the stored definitions match an origin's job files.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 
 use async_trait::async_trait;
+use model::apply::{Effect, JobChange, JobSet};
+use model::definition::JobDefinition;
 use model::job::Source;
-use model::{JobId, Result, Timestamp};
+use model::{Error, JobId, Result, Timestamp};
 use store::definitions::{self, Change, Defined};
 use store::{jobs, removal};
 
-use crate::Engine;
 use crate::access::new_secret;
 use crate::calendar::starts_in_words;
-use crate::job_file::JobFile;
+use crate::job_file::{self, JobFile};
 use crate::planning::{self, holds, windows};
 use crate::writer::{Ledger, Write};
+use crate::{Engine, Session};
+
+const PROBLEMS_SHOWN: usize = 20;
 
 impl Engine {
     /// A job whose file has a problem stays as it was. A job of this origin whose file is gone is retired.
     pub async fn apply_definitions(&self, origin: &str, files: Vec<JobFile>) -> Result<()> {
-        self.write(Apply { origin: origin.to_owned(), files }).await
+        self.write(Apply { origin: origin.to_owned(), files, preview: false }).await.map(drop)
+    }
+}
+
+impl Session {
+    /// If any file has a problem, nothing changes.
+    pub async fn apply(&self, JobSet { name, files, preview }: JobSet) -> Result<Vec<JobChange>> {
+        model::report::check_name("name", &name)?;
+        let files = runner::sized_work(usize::MAX, move || job_file::parse_sent(&files)).await;
+        let problems = files.iter().filter_map(|file| file.definition.as_ref().err()).flatten();
+        let problems: Vec<String> = problems.take(PROBLEMS_SHOWN).map(ToString::to_string).collect();
+        if !problems.is_empty() {
+            return Err(Error::Invalid(problems.join("\n")));
+        }
+        self.engine.write(Apply { origin: format!("the set {}", name.trim()), files, preview }).await
     }
 }
 
 struct Apply {
+    /// A folder's absolute path, or a set's name.
     origin: String,
     files: Vec<JobFile>,
+    preview: bool,
 }
 
 #[async_trait]
 impl Write for Apply {
-    type Output = ();
+    type Output = Vec<JobChange>;
 
-    async fn apply(&self, ledger: &mut Ledger) -> Result<()> {
-        let (now, origin) = (ledger.now, self.origin.as_str());
+    async fn apply(&self, ledger: &mut Ledger) -> Result<Vec<JobChange>> {
         let stored = definitions::all(ledger.flushed().await?).await?;
-        let mut stored: HashMap<&str, &Defined> = stored.iter().map(|old| (old.job.name.as_str(), old)).collect();
-        let left_behind = self.left_behind(ledger).await?;
-        let wanted = self.files.iter().filter(|file| !left_behind.contains(&file.name));
-        let usable: Vec<_> = wanted.filter_map(|file| Some((file, file.definition.as_ref().ok()?))).collect();
-        let ids = ledger.job_ids(Source::Own, usable.iter().map(|(file, _)| file.name.as_str()).collect()).await?;
-
-        let mut changed = Vec::new();
-        for (file, definition) in usable {
-            let old = stored.remove(file.name.as_str());
-            let same_version = old.is_some_and(|old| old.file_text == file.text && old.definition == *definition);
-            if same_version && old.is_some_and(|old| old.origin == origin && !is_retired(old)) {
-                continue;
-            }
-            let same_timing = old.filter(|old| old.definition.timing == definition.timing);
-            let change = Change {
-                job: ids[&file.name],
-                origin,
-                retired: false,
-                version: old.map_or(0, version) + i64::from(!same_version),
-                timed_since: same_timing.map_or(now.floor(1000), |old| old.timed_since),
-                starts: starts_in_words(definition),
-                file_text: &file.text,
-                definition,
-            };
-            definitions::define(ledger.tx(), &change, now).await?;
-            if definition.webhook.is_some() && old.is_none_or(|old| old.webhook_secret.is_none()) {
-                jobs::set_webhook_secret(ledger.tx(), change.job, &new_secret()).await?;
-            }
-            if same_timing.is_none() && (old.is_some() || definition.timing.windows.is_some()) {
-                retime(ledger, change.job).await?;
-            }
-            if old.is_some_and(is_retired)
-                && let Some(mut job) = jobs::get(ledger.tx(), change.job).await?
-            {
-                // Unparks what fell due while the file was gone.
-                holds::end(ledger, &mut job, |_| false).await?;
-            }
-            changed.push(change.job);
+        let stored: HashMap<&str, &Defined> = stored.iter().map(|old| (old.job.name.as_str(), old)).collect();
+        let files: HashMap<&str, &JobFile> = self.files.iter().map(|file| (file.name.as_str(), file)).collect();
+        // A deleted job's file makes no job until it changes.
+        let is_as_it_was = |(name, text): &(String, String)| {
+            files.get(name.as_str()).is_some_and(|file| file.text == *text || file.definition.is_err())
+        };
+        let (left_behind, outdated): (Vec<_>, Vec<_>) =
+            removal::deleted_files(ledger.tx(), &self.origin).await?.into_iter().partition(is_as_it_was);
+        let changes = self.changes(&stored, &left_behind.into_iter().map(|(name, _)| name).collect());
+        if self.preview {
+            return Ok(changes);
         }
-
-        let present: HashSet<&str> = self.files.iter().map(|file| file.name.as_str()).collect();
-        for (name, old) in stored {
-            if old.origin == origin && !is_retired(old) && !present.contains(name) {
-                retire(ledger, old).await?;
-                changed.push(old.job.id);
+        for (name, _) in outdated {
+            removal::forget_file(ledger.tx(), &name).await?;
+        }
+        let wanted =
+            || changes.iter().filter(|change| change.effect != Effect::Ignore).map(|change| change.job.as_str());
+        let ids = ledger.job_ids(Source::Own, wanted().collect()).await?;
+        for name in wanted() {
+            match files.get(name).and_then(|file| Some((file, file.definition.as_ref().ok()?))) {
+                Some((file, definition)) => {
+                    self.define(ledger, ids[name], &file.text, definition, stored.get(name).copied()).await?
+                }
+                None => retire(ledger, stored[name]).await?,
             }
         }
-        if changed.is_empty() {
-            return Ok(());
+        if !ids.is_empty() {
+            ledger.jobs_changed();
+            planning::plan(ledger, &wanted().map(|name| ids[name]).collect::<Vec<_>>()).await?;
+            ledger.did(store::tasks::Chore::LOAD_JOBS, Some(ids.len())).await?;
         }
-        ledger.jobs_changed();
-        planning::plan(ledger, &changed).await?;
-        ledger.did(store::tasks::Chore::LOAD_JOBS, Some(changed.len())).await
+        Ok(changes)
     }
 }
 
 impl Apply {
-    /// The files of deleted jobs that are still as they were then.
-    async fn left_behind(&self, ledger: &mut Ledger) -> Result<HashSet<String>> {
-        let mut names = HashSet::new();
-        for (name, text) in removal::deleted_files(ledger.tx(), &self.origin).await? {
-            if self.files.iter().any(|file| file.name == name && (file.text == text || file.definition.is_err())) {
-                names.insert(name);
-            } else {
-                removal::forget_file(ledger.tx(), &name).await?;
-            }
-        }
-        Ok(names)
+    fn changes(&self, stored: &HashMap<&str, &Defined>, left_behind: &HashSet<String>) -> Vec<JobChange> {
+        let change = |job: &str, effect| JobChange {
+            job: job.to_owned(),
+            effect,
+            before: stored.get(job).map(|old| old.file_text.clone()),
+            taken_from: stored.get(job).map(|old| old.origin.clone()).filter(|origin| *origin != self.origin),
+        };
+        let of_file = |file: &JobFile| {
+            let effect = match (stored.get(file.name.as_str()), file.definition.as_ref().ok()?) {
+                _ if left_behind.contains(&file.name) => Effect::Ignore,
+                (None, _) => Effect::Add,
+                (Some(old), _) if is_retired(old) => Effect::Restore,
+                (Some(old), new) if old.origin == self.origin && is_same(old, &file.text, new) => return None,
+                _ => Effect::Change,
+            };
+            Some(change(&file.name, effect))
+        };
+        let present: HashSet<&str> = self.files.iter().map(|file| file.name.as_str()).collect();
+        let is_gone =
+            |old: &&&Defined| old.origin == self.origin && !is_retired(old) && !present.contains(old.job.name.as_str());
+        let gone: BTreeSet<&str> = stored.values().filter(is_gone).map(|old| old.job.name.as_str()).collect();
+        self.files.iter().filter_map(of_file).chain(gone.into_iter().map(|job| change(job, Effect::Retire))).collect()
     }
+
+    async fn define(
+        &self,
+        ledger: &mut Ledger,
+        job: JobId,
+        text: &str,
+        definition: &JobDefinition,
+        old: Option<&Defined>,
+    ) -> Result<()> {
+        let (now, same_timing) = (ledger.now, old.filter(|old| old.definition.timing == definition.timing));
+        let change = Change {
+            job,
+            origin: &self.origin,
+            retired: false,
+            version: old.map_or(1, |old| version(old) + i64::from(!is_same(old, text, definition))),
+            timed_since: same_timing.map_or(now.floor(1000), |old| old.timed_since),
+            starts: starts_in_words(definition),
+            file_text: text,
+            definition,
+        };
+        definitions::define(ledger.tx(), &change, now).await?;
+        if definition.webhook.is_some() && old.is_none_or(|old| old.webhook_secret.is_none()) {
+            jobs::set_webhook_secret(ledger.tx(), job, &new_secret()).await?;
+        }
+        if same_timing.is_none() && (old.is_some() || definition.timing.windows.is_some()) {
+            retime(ledger, job).await?;
+        }
+        if old.is_some_and(is_retired)
+            && let Some(mut job) = jobs::get(ledger.tx(), job).await?
+        {
+            // Unparks what fell due while the file was gone.
+            holds::end(ledger, &mut job, |_| false).await?;
+        }
+        Ok(())
+    }
+}
+
+fn is_same(old: &Defined, text: &str, definition: &JobDefinition) -> bool {
+    old.file_text == text && old.definition == *definition
 }
 
 fn is_retired(defined: &Defined) -> bool {

@@ -144,7 +144,11 @@ impl History for Session {
             input_bytes: snapshots::input_bytes(conn, id).await?,
             restarts: runs::restarts_of(conn, id).await?,
             shards: if run.is_split() { runs::shards_of(conn, id).await? } else { Vec::new() },
-            wait: if run.state().is_waiting() { Waits::read(conn, self.now()).await?.of(&run, &job) } else { None },
+            wait: if run.state().is_waiting() {
+                Waits::read(conn, self.engine.live_since()).await?.of(&run, &job)
+            } else {
+                None
+            },
             is_dismissed: run.kind == RunKind::Debug && store::tasks::is_dismissed(conn, id).await?,
             run,
             job,

@@ -68,6 +68,7 @@ impl Write for Begin {
         if let Some(why) = job.why_not_held(self.hold.kind) {
             return Err(Error::Conflict(format!("\"{}\" cannot be held. {why}", job.name)));
         }
+        ledger.orders_changed();
         holds::begin(ledger, &mut job, self.hold.clone()).await
     }
 }
@@ -85,6 +86,7 @@ impl Write for End {
 
     async fn apply(&self, ledger: &mut Ledger) -> Result<()> {
         let mut job = named_job(ledger.tx(), &self.job).await?;
+        ledger.orders_changed();
         holds::end(ledger, &mut job, |hold| hold.kind == self.kind).await?;
         let stopped_by = job.progress.and_then(|progress| progress.stopped_by);
         if let Some(run) = stopped_by.filter(|_| self.kind == HoldKind::Pause && job.why_not_runnable().is_none()) {

@@ -1,7 +1,6 @@
 use std::collections::HashMap;
 
 use async_trait::async_trait;
-use model::agent::LEASE_MS;
 use model::areas::{JobPlans, Jobs, Names, Troubles};
 use model::history::{Buckets, Graph, GraphSpan};
 use model::job::{Job, JobFolder, Version};
@@ -11,7 +10,7 @@ use model::time::{DAY, HOUR, MINUTE};
 use model::{Error, JobId, Result, State, Status, Timestamp};
 use store::clock::Reading;
 use store::history::Selection;
-use store::{definitions, jobs, queues, rollups, stats};
+use store::{definitions, jobs, rollups, stats};
 
 use crate::Session;
 use crate::calendar::Slots;
@@ -35,17 +34,22 @@ fn buckets(job: &Job, span: GraphSpan, now: Timestamp) -> Buckets {
 #[async_trait]
 impl Jobs for Session {
     async fn jobs(&self) -> Result<Vec<Job>> {
-        jobs::all(&mut self.read().await?).await
+        let conn = &mut self.read().await?;
+        let mut jobs = jobs::all(conn).await?;
+        self.mark_stranded(conn, &mut jobs).await.map(|()| jobs)
     }
 
     async fn job(&self, id: JobId) -> Result<Job> {
-        jobs::get(&mut self.read().await?, id)
-            .await?
-            .ok_or_else(|| Error::NotFound(format!("There is no job {id}. It may have been deleted.")))
+        let conn = &mut self.read().await?;
+        let missing = || Error::NotFound(format!("There is no job {id}. It may have been deleted."));
+        let mut job = jobs::get(conn, id).await?.ok_or_else(missing)?;
+        self.mark_stranded(conn, std::slice::from_mut(&mut job)).await.map(|()| job)
     }
 
     async fn job_named(&self, name: &str) -> Result<Job> {
-        super::triggers::named_job(&mut self.read().await?, name).await
+        let conn = &mut self.read().await?;
+        let mut job = super::triggers::named_job(conn, name).await?;
+        self.mark_stranded(conn, std::slice::from_mut(&mut job)).await.map(|()| job)
     }
 
     async fn names(&self, text: &str, limit: usize) -> Result<Names> {
@@ -130,10 +134,6 @@ impl Jobs for Session {
 
     async fn versions(&self, job: JobId, newest: i64, limit: usize) -> Result<Vec<Version>> {
         definitions::versions(&mut self.read().await?, job, newest, limit).await
-    }
-
-    async fn live_clusters(&self) -> Result<Vec<String>> {
-        queues::live_clusters(&mut self.read().await?, self.now() - LEASE_MS).await
     }
 
     async fn troubles(&self) -> Result<Troubles> {

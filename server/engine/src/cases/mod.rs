@@ -2,6 +2,7 @@
 
 pub mod actions;
 mod cancel;
+mod clusters;
 mod debug;
 mod definitions;
 mod history;

@@ -3,8 +3,8 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
 use async_trait::async_trait;
-use model::agent::LEASE_MS;
 use model::areas::{History, Monitor};
+use model::cluster::Cluster;
 use model::filter::RunFilter;
 use model::history::{Effort, NamedRun};
 use model::job::Job;
@@ -12,7 +12,7 @@ use model::monitor::{Active, ActiveGroup, ActiveRun, Completed, QueueDetail, Que
 use model::run::{Run, RunKind};
 use model::time::SECOND;
 use model::{JobId, Result, RunId, State, Status};
-use store::{Conn, dispatch, history, jobs, monitor, queues, steps};
+use store::{Conn, clusters, dispatch, history, jobs, monitor, steps};
 
 use super::queue_reports;
 use crate::Session;
@@ -82,7 +82,7 @@ impl Monitor for Session {
             });
         }
         let leads: Vec<RunId> = shown.iter().filter_map(|job| groups.get(job)?.1).collect();
-        let waits = Waits::read(conn, self.now()).await?;
+        let waits = Waits::read(conn, self.engine.live_since()).await?;
         let group = |lead: ActiveRun| Some(ActiveGroup { counts: groups.remove(&lead.run.job_id)?.0, lead });
         Ok(Active { groups: load(conn, &waits, &leads).await?.into_iter().filter_map(group).collect(), has_more })
     }
@@ -92,7 +92,7 @@ impl Monitor for Session {
         for state in [State::Running].into_iter().chain(monitor::WAITING) {
             runs.extend(monitor::open_runs(conn, job, state, RunId(i64::MAX), limit - runs.len()).await?);
         }
-        let waits = Waits::read(conn, self.now()).await?;
+        let waits = Waits::read(conn, self.engine.live_since()).await?;
         describe(conn, &waits, runs).await
     }
 
@@ -110,11 +110,11 @@ impl Monitor for Session {
     }
 
     async fn queue_reports(&self, skip: usize, limit: usize) -> Result<Vec<QueueReport>> {
-        queue_reports::page(&mut self.read().await?, skip, limit, self.now()).await
+        queue_reports::page(&self.engine, skip, limit).await
     }
 
     async fn queue_detail(&self, name: &str) -> Result<QueueDetail> {
-        queue_reports::detail(&mut self.read().await?, name, self.now()).await
+        queue_reports::detail(&self.engine, name).await
     }
 
     async fn stalls(&self) -> Result<Vec<Stall>> {
@@ -122,11 +122,11 @@ impl Monitor for Session {
         // After downtime the scheduler needs a moment to catch up.
         let is_overdue = |due: &model::Timestamp| now.since(self.engine.0.started_at.max(*due)) > SCHEDULER_STOPPED_MS;
         let scheduler = dispatch::agenda(conn).await?.0.filter(is_overdue).map(|since| Stall::Scheduler { since });
-        let unserved = queues::unserved(conn, now - LEASE_MS, STALLS).await?;
-        Ok(scheduler
-            .into_iter()
-            .chain(unserved.into_iter().map(|(queue, cluster)| Stall::NoAgent { queue, cluster }))
-            .collect())
+        Ok(scheduler.into_iter().chain(clusters::unserved(conn, self.engine.live_since(), STALLS).await?).collect())
+    }
+
+    async fn clusters(&self) -> Result<Vec<Cluster>> {
+        super::clusters::all(&mut self.read().await?, self.engine.live_since()).await
     }
 
     async fn tasks(&self) -> Result<Vec<NamedRun>> {

@@ -9,6 +9,7 @@ use store::{Conn, history, jobs, monitor, queues};
 
 use super::monitor::{describe, load};
 use super::queues::loads;
+use crate::Engine;
 use crate::dispatch::Waits;
 
 const FLOW_MS: i64 = 15 * MINUTE;
@@ -18,8 +19,9 @@ const HOLDERS: usize = 100;
 const WAITING: usize = 20;
 const LOG_LINES: usize = 50;
 
-pub(super) async fn page(conn: &mut Conn, skip: usize, limit: usize, now: Timestamp) -> Result<Vec<QueueReport>> {
-    let (waits, mut reports) = (Waits::read(conn, now).await?, Vec::new());
+pub(super) async fn page(engine: &Engine, skip: usize, limit: usize) -> Result<Vec<QueueReport>> {
+    let (conn, now) = (&mut engine.0.db.read().await?, engine.now());
+    let (waits, mut reports) = (Waits::read(conn, engine.live_since()).await?, Vec::new());
     let mut loads = loads(&waits.board, conn).await?;
     loads.sort_by_key(|load| load.oldest_queued.unwrap_or(Timestamp::MAX));
     for load in loads.into_iter().skip(skip).take(limit) {
@@ -28,8 +30,9 @@ pub(super) async fn page(conn: &mut Conn, skip: usize, limit: usize, now: Timest
     Ok(reports)
 }
 
-pub(super) async fn detail(conn: &mut Conn, name: &str, now: Timestamp) -> Result<QueueDetail> {
-    let waits = Waits::read(conn, now).await?;
+pub(super) async fn detail(engine: &Engine, name: &str) -> Result<QueueDetail> {
+    let (conn, now) = (&mut engine.0.db.read().await?, engine.now());
+    let waits = Waits::read(conn, engine.live_since()).await?;
     let found = loads(&waits.board, conn).await?.into_iter().find(|load| load.queue.name == name);
     let found = found.ok_or_else(|| Error::NotFound(format!("There is no queue named \"{}\".", shorten(name, 80))))?;
     let holders = first(waits.board.slot_holders(name));

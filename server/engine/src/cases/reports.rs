@@ -39,6 +39,7 @@ impl Write for Reports {
     type Output = Vec<Result<NamedRun>>;
 
     async fn apply(&self, ledger: &mut Ledger) -> Result<Self::Output> {
+        ledger.check_space()?;
         // Checked first, so that a refused report does not even make its job.
         let mut checked = Vec::with_capacity(self.0.len());
         for entry in &self.0 {

@@ -87,6 +87,7 @@ impl Write for NewRun {
     type Output = NamedRun;
 
     async fn apply(&self, ledger: &mut Ledger) -> Result<NamedRun> {
+        ledger.check_space()?;
         let (job, request) = (named_job(ledger.tx(), &self.job).await?, &self.request);
         if let Some(key) = &request.key
             && let Some(run) = runs::by_key(ledger.flushed().await?, job.id, key).await?
@@ -130,6 +131,7 @@ impl Write for Backfill {
     type Output = NamedRun;
 
     async fn apply(&self, ledger: &mut Ledger) -> Result<NamedRun> {
+        ledger.check_space()?;
         let job = runnable_job(ledger, &self.job).await?;
         let defined = definitions::current(ledger.tx(), job.id).await?;
         let Some((grid, progress)) = defined.as_ref().and_then(windows::grid_of).zip(job.progress) else {

@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 use std::sync::Arc;
 
-use model::agent::{AgentName, Assignment, Earlier, LEASE_MS};
+use model::agent::{Assignment, CheckIn, Earlier};
 use model::definition::JobDefinition;
 use model::execution::Execution;
 use model::hold::HoldKind;
@@ -19,7 +19,7 @@ use crate::writer::Ledger;
 /// `None` if the run was split into shards, which agents then take.
 pub(super) async fn begin(
     ledger: &mut Ledger,
-    agent: &AgentName,
+    check_in: &CheckIn,
     run: &Run,
     job: &Dispatched,
 ) -> Result<Option<Assignment>> {
@@ -36,7 +36,12 @@ pub(super) async fn begin(
     if shards::split(ledger, run, &taken, definition.parallelism).await? {
         return Ok(None);
     }
-    let started = Run { agent: Some(agent.to_string()), lease_until: Some(ledger.now + LEASE_MS), ..taken };
+    let started = Run {
+        agent: Some(check_in.presence.agent.to_string()),
+        claimed_in: Some(check_in.turn),
+        lease_until: Some(ledger.now + ledger.lease.0),
+        ..taken
+    };
     ledger.put(Some(run.clone()), started.clone());
     Ok(Some(Assignment {
         run: started,

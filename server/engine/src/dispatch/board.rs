@@ -5,6 +5,7 @@
 
 use std::collections::{HashMap, HashSet};
 
+use model::agent::Attempt;
 use model::queue::Queue;
 use model::run::{Run, RunKind};
 use model::{JobId, Result, RunId, Timestamp};
@@ -26,10 +27,12 @@ struct Seat {
     queue: Option<String>,
     lent: bool,
     due_at: Timestamp,
+    started_at: Option<Timestamp>,
+    agent: Option<String>,
 }
 
 impl Board {
-    pub(super) fn new(configured: Vec<Queue>) -> Self {
+    fn new(configured: Vec<Queue>) -> Self {
         Self {
             configured,
             seats: HashMap::new(),
@@ -60,7 +63,17 @@ impl Board {
             None => self.by_queue.entry(job.queue.clone()).or_default().push(run.id),
         }
         let queue = (!run.is_split()).then(|| job.queue.clone());
-        self.seats.insert(run.id, Seat { part_of: part_of(run), queue, lent: false, due_at: run.scheduled_at });
+        self.seats.insert(
+            run.id,
+            Seat {
+                part_of: part_of(run),
+                queue,
+                lent: false,
+                due_at: run.scheduled_at,
+                started_at: run.execution.started_at,
+                agent: run.agent.clone(),
+            },
+        );
     }
 
     /// Its caller's slot or, in a queue where every run only waits for a call, one of theirs.
@@ -70,9 +83,25 @@ impl Board {
         self.lender(run, queue).is_some() || (part_of(run).is_some() && is_stalled())
     }
 
+    fn above(&self, run: &Run) -> impl Iterator<Item = RunId> {
+        std::iter::successors(part_of(run), |id| self.seats.get(id)?.part_of)
+    }
+
+    pub(super) fn is_part_of_any(&self, run: &Run, attempts: &[Attempt]) -> bool {
+        self.above(run).any(|id| attempts.iter().any(|attempt| attempt.run == id))
+    }
+
+    pub(super) fn started_at(&self, run: RunId) -> Option<Timestamp> {
+        self.seats.get(&run)?.started_at
+    }
+
+    pub(super) fn parts_on(&self, whole: RunId, agent: &str) -> usize {
+        self.seats.values().filter(|seat| seat.part_of == Some(whole) && seat.agent.as_deref() == Some(agent)).count()
+    }
+
     fn lender(&self, run: &Run, queue: &str) -> Option<RunId> {
-        let mut above = std::iter::successors(part_of(run), |id| self.seats.get(id)?.part_of);
-        above.find(|id| self.seats.get(id).is_some_and(|seat| seat.queue.as_deref() == Some(queue) && !seat.lent))
+        self.above(run)
+            .find(|id| self.seats.get(id).is_some_and(|seat| seat.queue.as_deref() == Some(queue) && !seat.lent))
     }
 
     pub fn queue(&self, name: &str) -> Queue {

@@ -25,6 +25,7 @@ impl Write for Call {
     type Output = RunId;
 
     async fn apply(&self, ledger: &mut Ledger) -> Result<RunId> {
+        ledger.check_space()?;
         let caller = ledger.run(self.caller.run).await?.filter(|run| run.is_held_by(self.caller.number));
         let caller = caller.ok_or_else(|| Error::Conflict("The calling run is no longer in progress.".into()))?;
         let job = runnable_job(ledger, &self.job).await?;
@@ -53,6 +54,15 @@ impl Write for Call {
         }
         let input = checked_input(self.input.as_ref())?;
         let failed_before = failed_before(ledger.tx(), self, &caller).await?.filter(|earlier| earlier.job_id == job.id);
+        if let Some(lost) =
+            failed_before.as_ref().filter(|earlier| earlier.was_lost() && (self.step_attempt > 1 || caller.retry > 0))
+            && !definitions::current(ledger.tx(), job.id).await?.is_some_and(|defined| defined.definition.retry_lost)
+        {
+            return Err(Error::Conflict(format!(
+                "Run {} was lost, and \"{}\" does not set retry_lost.",
+                lost.id, job.name
+            )));
+        }
         let run = Run {
             restart_of: failed_before.as_ref().map(|earlier| earlier.id),
             resumes: failed_before.is_some(),

@@ -3,8 +3,9 @@
 use std::collections::{BTreeSet, HashMap};
 
 use model::Result;
-use model::agent::{CheckIn, Orders};
-use model::run::Run;
+use model::agent::{AgentName, AgentState, CheckIn, Orders};
+use model::run::{Run, RunKind};
+use store::clusters;
 use store::dispatch::{self, Dispatched};
 
 use super::{Board, assignment};
@@ -13,21 +14,64 @@ use crate::writer::Ledger;
 /// Jobs that are at their own limit take up places in a page, so it holds more than could start.
 const SPARE_JOBS: usize = 16;
 
+/// For this long after a run is split, an agent takes only its share of the shards.
+const SHARING_MS: i64 = 500;
+
 pub(super) struct Claim<'a> {
-    pub check_in: &'a CheckIn,
-    pub board: Board,
-    pub orders: Orders,
+    check_in: &'a CheckIn,
+    agent: &'a AgentName,
+    board: Board,
+    orders: Orders,
+    /// How many agents the cluster has, once that has been needed.
+    agents: Option<i64>,
 }
 
-impl Claim<'_> {
+impl<'a> Claim<'a> {
+    pub fn new(check_in: &'a CheckIn, board: Board, orders: Orders) -> Self {
+        Self { check_in, agent: &check_in.presence.agent, board, orders, agents: None }
+    }
+
+    /// While a cluster or an agent drains, the shards and called runs that its work waits for still start.
+    pub async fn finish_begun_work(mut self, ledger: &mut Ledger) -> Result<Orders> {
+        let is_leaving = self.check_in.presence.state == AgentState::Draining;
+        let held = &self.check_in.held;
+        self.start_parts(ledger, |board, run, _| !is_leaving || board.is_part_of_any(run, held)).await?;
+        Ok(self.orders)
+    }
+
+    async fn start_parts(
+        &mut self,
+        ledger: &mut Ledger,
+        wanted: impl Fn(&Board, &Run, &Dispatched) -> bool,
+    ) -> Result<()> {
+        let mut parts = dispatch::queued_parts(ledger.flushed().await?, &self.board.all_runs()).await?;
+        parts.iter().for_each(|(run, _)| self.board.note_caller_of(run));
+        parts.retain(|(run, job)| run.kind != RunKind::Main && wanted(&self.board, run, job));
+        parts.sort_by_key(|(run, _)| run.id);
+        self.start(ledger, parts).await
+    }
+
+    async fn has_its_share(&mut self, ledger: &mut Ledger, run: &Run) -> Result<bool> {
+        let (since, agent) = (ledger.now - ledger.lease.0, self.agent.to_string());
+        let Some((whole, total)) = run.parent_id.zip(run.total_shards).filter(|_| run.kind == RunKind::Shard) else {
+            return Ok(false);
+        };
+        if self.board.started_at(whole) < Some(ledger.now - SHARING_MS) {
+            return Ok(false);
+        }
+        if self.agents.is_none() {
+            self.agents = clusters::working(ledger.tx(), since).await?.remove(&self.agent.cluster);
+        }
+        Ok(self.board.parts_on(whole, &agent) as i64 * self.agents.unwrap_or(1) >= total)
+    }
+
     pub async fn fill(mut self, ledger: &mut Ledger) -> Result<Orders> {
         let (mut after, mut strict_done) = (None, BTreeSet::new());
         while self.free_slots() > 0 {
             let full = self.board.queue_names().filter(|queue| self.board.room_in_queue(queue) == 0);
             let closed: Vec<&str> = full.chain(strict_done.iter().map(String::as_str)).collect();
             let page = self.free_slots().min(SPARE_JOBS) + SPARE_JOBS;
-            let jobs =
-                dispatch::candidates(ledger.tx(), &self.check_in.agent.cluster, &closed, after.as_ref(), page).await?;
+            let jobs = dispatch::candidates(ledger.tx(), &self.agent.cluster, &closed, after.as_ref(), page).await?;
             after = jobs.get(page - 1).cloned();
             let mut queued = self.next_runs(ledger, jobs, &mut strict_done).await?;
             queued.sort_by_key(|(run, job)| (job.rank, run.scheduled_at, run.shard.is_none(), run.id));
@@ -37,17 +81,13 @@ impl Claim<'_> {
             }
         }
         if self.free_slots() > 0 && self.board.queue_names().any(|queue| self.board.room_in_queue(queue) == 0) {
-            let mut parts = dispatch::queued_parts(ledger.flushed().await?, &self.board.all_runs()).await?;
-            parts.iter().for_each(|(run, _)| self.board.note_caller_of(run));
-            parts.retain(|(run, job)| self.board.may_borrow(run, &job.queue));
-            parts.sort_by_key(|(run, _)| run.id);
-            self.start(ledger, parts).await?;
+            self.start_parts(ledger, |board, run, job| board.may_borrow(run, &job.queue)).await?;
         }
         Ok(self.orders)
     }
 
     fn free_slots(&self) -> usize {
-        self.check_in.free_slots - self.orders.start.len()
+        self.check_in.presence.free_slots - self.orders.start.len()
     }
 
     /// The runs of these jobs that may be next. Of a strict queue that is only the first in line, once.
@@ -84,11 +124,15 @@ impl Claim<'_> {
         let mut split_in = BTreeSet::new();
         for (run, job) in queued {
             // The shards of a run that was just split come first, at the next check-in.
-            let may_start = job.cluster == self.check_in.agent.cluster && !split_in.contains(&job.queue);
-            if !may_start || self.free_slots() == 0 || !self.board.admits(&run, &job) {
+            let may_start = job.cluster == self.agent.cluster && !split_in.contains(&job.queue);
+            if !may_start
+                || self.free_slots() == 0
+                || !self.board.admits(&run, &job)
+                || self.has_its_share(ledger, &run).await?
+            {
                 continue;
             }
-            match assignment::begin(ledger, &self.check_in.agent, &run, &job).await? {
+            match assignment::begin(ledger, self.check_in, &run, &job).await? {
                 Some(assignment) => {
                     self.board.seat(&assignment.run, &job);
                     self.orders.hold.extend(assignment::must_hold_writes(&run, &job).then_some(assignment.attempt()));

@@ -1,23 +1,27 @@
 //! Why a run waits. What holds the run itself is stored with it; what is in its way is looked up, so it is never stale.
 
-use model::agent::LEASE_MS;
+use std::collections::HashMap;
+
+use model::cluster::Halt;
 use model::hold::HoldKind;
 use model::job::Job;
 use model::queue::Wait;
 use model::run::{Run, RunKind};
 use model::{Result, State, Timestamp};
-use store::{Conn, queues};
+use store::{Conn, clusters};
 
 use super::Board;
 
 pub(crate) struct Waits {
     pub board: Board,
-    live_clusters: Vec<String>,
+    agents: HashMap<String, i64>,
+    halts: HashMap<String, Halt>,
 }
 
 impl Waits {
-    pub async fn read(conn: &mut Conn, now: Timestamp) -> Result<Self> {
-        Ok(Self { board: Board::read(conn).await?, live_clusters: queues::live_clusters(conn, now - LEASE_MS).await? })
+    pub async fn read(conn: &mut Conn, live_since: Timestamp) -> Result<Self> {
+        let (agents, halts) = (clusters::working(conn, live_since).await?, clusters::halts(conn).await?);
+        Ok(Self { board: Board::read(conn).await?, agents, halts })
     }
 
     pub fn of(&self, run: &Run, job: &Job) -> Option<Wait> {
@@ -41,7 +45,9 @@ impl Waits {
                     (board.queue(&own.queue), board.runs_of(job.id), board.slot_holders(&own.queue));
                 if let Some(by) = queue.paused_by {
                     Wait::QueuePaused { queue: queue.name, by }
-                } else if !self.live_clusters.contains(&cluster) {
+                } else if let Some(halt) = self.halts.get(&cluster) {
+                    Wait::ClusterStopped { cluster, by: halt.by.clone() }
+                } else if !self.agents.contains_key(&cluster) {
                     Wait::NoAgent { cluster }
                 } else if run.kind != RunKind::Shard && of_job.len() as i64 >= own.max_running {
                     Wait::JobBusy { limit: own.max_running, first: of_job[0] }

@@ -20,7 +20,7 @@ const DEFAULT_RETRY_DELAY_MS: i64 = 10 * SECOND;
 const MAX_SHARDS: i64 = 256;
 
 /// Those that no step has, so that one found under `[[step]]` is only in the wrong place.
-pub(super) const JOB_KEYS: [&str; 21] = [
+pub(super) const JOB_KEYS: [&str; 22] = [
     "description",
     "schedule",
     "every",
@@ -38,6 +38,7 @@ pub(super) const JOB_KEYS: [&str; 21] = [
     "priority",
     "max_running",
     "parallelism",
+    "retry_lost",
     "secrets",
     "log_level",
     "source",
@@ -50,6 +51,10 @@ pub(super) fn read(fields: &mut Fields, directory: PathBuf) -> JobDefinition {
     if timing.windows.is_some() {
         fields.refuse(&["after", "webhook", "sqs"], "cannot start a job that runs window by window");
         fields.refuse(&["retries"], "is not for a job with windows, which retries until a window is done");
+    }
+    let (retries, has_windows) = (step::retries(fields, DEFAULT_RETRY_DELAY_MS), timing.windows.is_some());
+    if retries.count == 0 && !has_windows {
+        fields.refuse(&["retry_lost"], "says whether retries also cover a run that was lost, so it needs retries");
     }
     let around = Surroundings {
         names: Names { secrets: Some(secrets.keys().cloned().collect()), ..Names::default() },
@@ -74,7 +79,8 @@ pub(super) fn read(fields: &mut Fields, directory: PathBuf) -> JobDefinition {
         parallelism: fields.number("parallelism", 1..=MAX_SHARDS).unwrap_or(1),
         timeout_ms: fields.duration("timeout"),
         grace_ms: fields.duration("grace").unwrap_or(DEFAULT_GRACE_MS),
-        retries: step::retries(fields, DEFAULT_RETRY_DELAY_MS),
+        retries,
+        retry_lost: fields.flag("retry_lost").unwrap_or(has_windows),
         input_schema: step::schema(fields, "input_schema", &directory),
         log_level: fields.word("log_level").unwrap_or(Level::Debug),
         source: fields.table("source", endpoint).flatten(),

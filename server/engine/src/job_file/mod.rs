@@ -10,7 +10,7 @@ mod triggers;
 mod values;
 mod work;
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::io;
 use std::path::{Path, PathBuf};
 
@@ -20,6 +20,7 @@ use model::job::FileProblem;
 use self::fields::{Fields, Problems};
 
 const MAX_FILE_BYTES: u64 = 1 << 20;
+const TOO_LARGE: &str = "a job file may be at most 1 MiB";
 
 /// The JSON Schema of a job file, for editors.
 pub const SCHEMA: &str = include_str!("job.schema.json");
@@ -63,7 +64,26 @@ pub fn read_all(paths: &[PathBuf]) -> Vec<JobFile> {
         }
         file
     };
-    let mut files: Vec<JobFile> = paths.iter().map(PathBuf::as_path).map(read).collect();
+    without_loops(paths.iter().map(PathBuf::as_path).map(read).collect(), paths)
+}
+
+/// Files that were sent as text, each with its job's name. They have no folder.
+pub(crate) fn parse_sent(sent: &BTreeMap<String, String>) -> Vec<JobFile> {
+    let paths: Vec<PathBuf> = sent.keys().map(|name| format!("{name}.toml").into()).collect();
+    let parse =
+        |((name, text), path): ((&String, &String), &PathBuf)| match JobFile::parse_in(PathBuf::new(), path, text) {
+            file if file.name != *name => {
+                JobFile { definition: Err(whole_file(path, "that is not a file's name".into())), ..file }
+            }
+            file if text.len() as u64 > MAX_FILE_BYTES => {
+                JobFile { definition: Err(whole_file(path, TOO_LARGE.into())), ..file }
+            }
+            file => file,
+        };
+    without_loops(sent.iter().zip(&paths).map(parse).collect(), &paths)
+}
+
+fn without_loops(mut files: Vec<JobFile>, paths: &[PathBuf]) -> Vec<JobFile> {
     let leaders =
         |file: &JobFile| (file.name.clone(), file.definition.as_ref().map(|job| job.after.clone()).unwrap_or_default());
     let leaders: HashMap<String, Vec<String>> = files.iter().map(leaders).collect();
@@ -90,7 +110,7 @@ fn whole_file(path: &Path, message: String) -> Vec<FileProblem> {
 impl JobFile {
     pub fn read(path: &Path) -> Self {
         let text = match path.metadata() {
-            Ok(metadata) if metadata.len() > MAX_FILE_BYTES => Err("a job file may be at most 1 MiB".to_owned()),
+            Ok(metadata) if metadata.len() > MAX_FILE_BYTES => Err(TOO_LARGE.to_owned()),
             _ => std::fs::read_to_string(path).map_err(|error| match error.kind() {
                 io::ErrorKind::InvalidData => "the file is not UTF-8; save it as UTF-8".to_owned(),
                 _ => error.to_string(),
@@ -103,11 +123,14 @@ impl JobFile {
     }
 
     pub fn parse(path: &Path, text: &str) -> Self {
+        let directory = std::path::absolute(path).ok().and_then(|path| path.parent().map(Path::to_owned));
+        Self::parse_in(directory.unwrap_or_default(), path, text)
+    }
+
+    fn parse_in(directory: PathBuf, path: &Path, text: &str) -> Self {
         let name = path.file_stem().unwrap_or_default().to_string_lossy().into_owned();
         // A carriage return left in a script would become part of its commands.
         let text = text.trim_start_matches('\u{feff}').replace("\r\n", "\n");
-        let directory =
-            std::path::absolute(path).ok().and_then(|path| path.parent().map(Path::to_owned)).unwrap_or_default();
         let problems = Problems::default();
         if let Err(fault) = model::report::check_name("the file's name", &name) {
             problems.add(0, fault.to_string());

@@ -31,6 +31,10 @@ impl Folder {
         Self { engine, path, applied: None }
     }
 
+    pub fn path(&self) -> &std::path::Path {
+        &self.path
+    }
+
     /// Applies the folder if its files have changed.
     pub async fn load(&mut self) -> Result<()> {
         let (path, applied) = (self.path.clone(), self.applied.clone());

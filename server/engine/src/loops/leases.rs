@@ -1,27 +1,35 @@
 //! Settles runs whose agent or reporter has gone silent.
 
-use std::time::Duration;
+use std::time::Instant;
 
 use async_trait::async_trait;
 use model::Result;
-use model::agent::{AgentName, LEASE_MS};
+use model::agent::AgentName;
 use store::dispatch;
 
 use crate::Engine;
 use crate::writer::{Ledger, Write};
 
-const POLL: Duration = Duration::from_secs(2);
 const RUNS_PER_WRITE: usize = 1000;
 
 impl Engine {
+    /// Agents are not to blame for the time in which this server was down or frozen, or its database failed. After
+    /// any of those they get a whole lease in which to be heard from.
     pub async fn run_leases(self, own_agent: AgentName) {
-        // Whoever could not reach this server while it was down gets time to do so.
-        tokio::time::sleep(Duration::from_millis(LEASE_MS as u64)).await;
+        let (lease, mut well_since) = (self.0.lease, Instant::now());
         loop {
-            if let Err(error) = self.tick_leases(Some(&own_agent)).await {
-                tracing::warn!("Leases could not be checked. {error}");
+            let (began, clock) = (Instant::now(), self.now());
+            tokio::time::sleep(lease.poll()).await;
+            let has_slept = || began.elapsed() > lease.wait() || self.now().since(clock) > lease.0 / 3;
+            let checked = match self.check_health().await {
+                Ok(()) if !has_slept() && well_since.elapsed() > lease.part(1) => {
+                    self.tick_leases(Some(&own_agent)).await
+                }
+                health => health,
+            };
+            if checked.is_err() || has_slept() {
+                well_since = Instant::now();
             }
-            tokio::time::sleep(POLL).await;
         }
     }
 

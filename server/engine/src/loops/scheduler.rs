@@ -43,6 +43,7 @@ impl Write for Tick {
     type Output = ();
 
     async fn apply(&self, ledger: &mut Ledger) -> Result<()> {
+        ledger.check_space()?;
         let (now, mut scheduled_jobs) = (ledger.now, BTreeSet::new());
         clock::repair(ledger).await?;
         for mut job in jobs::with_hold_ended(ledger.tx(), now).await? {

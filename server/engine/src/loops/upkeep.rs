@@ -34,7 +34,7 @@ impl Engine {
         let mut notes = tasks::heartbeats_due(&mut conn, now).await?;
         let starved = tasks::starved(&mut conn, now - STARVED_MS, RUNS_PER_TICK).await?;
         if !starved.is_empty() {
-            let waits = Waits::read(&mut conn, now).await?;
+            let waits = Waits::read(&mut conn, self.live_since()).await?;
             let starved = crate::cases::monitor::load(&mut conn, &waits, &starved).await?;
             notes.extend(
                 starved
@@ -54,6 +54,7 @@ impl Write for Notes {
     type Output = ();
 
     async fn apply(&self, ledger: &mut Ledger) -> Result<()> {
+        ledger.check_space()?;
         let now = ledger.now;
         tasks::note(ledger.tx(), &self.0, now).await
     }
@@ -67,6 +68,7 @@ impl Write for Expire {
 
     async fn apply(&self, ledger: &mut Ledger) -> Result<()> {
         let now = ledger.now;
+        store::clusters::forget_agents(ledger.tx(), now - model::time::DAY).await?;
         let count = store::credentials::delete_expired(ledger.tx(), now).await?;
         ledger.did(Chore::EXPIRE, Some(count)).await
     }

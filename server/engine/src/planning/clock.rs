@@ -3,7 +3,6 @@
 
 use std::collections::BTreeMap;
 
-use model::agent::LEASE_MS;
 use model::run::Lane;
 use model::time::{HOUR, MINUTE};
 use model::{Result, Timestamp};
@@ -59,7 +58,7 @@ pub(crate) async fn repair(ledger: &mut Ledger) -> Result<()> {
 
 /// Runs from the false future give up their slots and windows, which get real runs when their time comes.
 async fn undo_leap(ledger: &mut Ledger) -> Result<()> {
-    let (now, mut first_early_window) = (ledger.now, BTreeMap::new());
+    let (now, lease, mut first_early_window) = (ledger.now, ledger.lease, BTreeMap::new());
     for run in planned::begun_after(ledger.tx(), now).await? {
         let early = run.window.filter(|window| run.lane == Some(Lane::Live) && window.end > now);
         if let Some(window) = early {
@@ -69,7 +68,7 @@ async fn undo_leap(ledger: &mut Ledger) -> Result<()> {
         ledger.change(run, |run| {
             (run.scheduled_at, run.slot) = (now, None);
             run.lane.take_if(|_| early.is_some());
-            run.lease_until = run.lease_until.map(|_| now + LEASE_MS);
+            run.lease_until = run.lease_until.map(|_| now + lease.0);
         });
     }
     for (job, start) in first_early_window {

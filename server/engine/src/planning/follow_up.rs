@@ -62,8 +62,7 @@ async fn cancel_parts(ledger: &mut Ledger, runs: &[&Run]) -> Result<()> {
 
 /// The next window of a backfill, or a retry.
 async fn go_on_after(ledger: &mut Ledger, run: &Run) -> Result<()> {
-    let hopeless =
-        matches!(run.state().outcome(), Some(Outcome::Input | Outcome::Missed)) || windows::was_cancelled(run);
+    let hopeless = matches!(run.state().outcome(), Some(Outcome::Input | Outcome::Missed));
     let may_retry = run.lane.is_none() && run.state().has_failed() && !hopeless;
     if !may_retry && !matches!(run.lane, Some(Lane::Backfill { .. })) {
         return Ok(());
@@ -71,6 +70,7 @@ async fn go_on_after(ledger: &mut Ledger, run: &Run) -> Result<()> {
     let Some(defined) = definitions::current(ledger.tx(), run.job_id).await? else { return Ok(()) };
     match run.lane {
         Some(Lane::Backfill { until }) => windows::continue_backfill(ledger, &defined, run, until).await,
+        _ if windows::awaits_a_person(run, &defined) => Ok(()),
         _ if run.retry < defined.definition.retries.count => retry(ledger, &defined, run).await,
         _ => Ok(()),
     }

@@ -87,8 +87,10 @@ pub(super) async fn settle(ledger: &mut Ledger, id: RunId) -> Result<()> {
     if !open.iter().all(Run::has_held_writes) {
         return Ok(());
     }
-    let failed =
-        ended.iter().filter(|shard| shard.state().has_failed()).min_by_key(|shard| shard.cancelled_by.is_some());
+    let failed = ended
+        .iter()
+        .filter(|shard| shard.state().has_failed())
+        .min_by_key(|shard| (shard.cancelled_by.is_some(), !shard.was_lost()));
     if failed.is_none() && !open.is_empty() {
         ledger.change(whole, |whole| whole.hold_writes(now));
         return Ok(());

@@ -43,7 +43,7 @@ pub(super) async fn plan(ledger: &mut Ledger, defined: &Defined) -> Result<()> {
         }
     };
     let window = grid.window_from(done_to);
-    let stopped_by = current.as_ref().filter(|run| window.is_some() && was_cancelled(run)).map(|run| run.id);
+    let stopped_by = current.as_ref().filter(|run| window.is_some() && awaits_a_person(run, defined)).map(|run| run.id);
     let progress = Progress { done_to, due_at: window.map(|window| grid.due(window)), stopped_by };
     if progress != before {
         jobs::set_progress(ledger.tx(), job.id, Some(progress)).await?;
@@ -67,13 +67,18 @@ pub(super) async fn plan(ledger: &mut Ledger, defined: &Defined) -> Result<()> {
             enter(ledger, job, Run { window: Some(window), lane: Some(Lane::Live), ..run }, None);
             Ok(())
         }
-        (Some(_), Some(run)) if run.state().has_failed() && !was_cancelled(&run) => retry(ledger, defined, &run).await,
+        (Some(_), Some(run)) if run.state().has_failed() && !awaits_a_person(&run, defined) => {
+            retry(ledger, defined, &run).await
+        }
         _ => Ok(()),
     }
 }
 
-pub(super) fn was_cancelled(run: &Run) -> bool {
-    run.state() == State::Ended(Outcome::Cancelled) || (run.state().has_failed() && run.cancelled_by.is_some())
+/// It was cancelled, or it was lost and its job does not say that it is safe to repeat.
+pub(super) fn awaits_a_person(run: &Run, defined: &Defined) -> bool {
+    run.state() == State::Ended(Outcome::Cancelled)
+        || (run.state().has_failed() && run.cancelled_by.is_some())
+        || (run.was_lost() && !defined.definition.retry_lost)
 }
 
 /// A backfill is one run at a time, so it is as long as it needs to be and never crowds out the live windows.
@@ -83,7 +88,7 @@ pub(super) async fn continue_backfill(
     ended: &Run,
     until: Timestamp,
 ) -> Result<()> {
-    if ended.cancelled_by.is_some() {
+    if ended.cancelled_by.is_some() || awaits_a_person(ended, defined) {
         return Ok(());
     }
     if ended.state().has_failed() {

@@ -6,6 +6,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::mem::take;
 use std::time::Instant;
 
+use model::agent::Lease;
 use model::job::Source;
 use model::run::Run;
 use model::step::Step;
@@ -15,15 +16,17 @@ use store::ids::Counter;
 use store::tasks::Chore;
 use store::{Tx, jobs, logs, rollups, runs, snapshots, steps, summaries};
 
-use super::{Prepared, Signals};
+use super::{Hints, Prepared, Signals};
 
 pub(crate) struct Ledger {
     pub now: Timestamp,
+    pub lease: Lease,
+    pub is_short_of_space: bool,
     began: Instant,
     tx: Tx,
     run_ids: Counter,
     pending: Pending,
-    wake: Wake,
+    wake: Hints,
     /// Runs that have ended, been held or been cancelled, from which more may follow.
     turned: Vec<Run>,
 }
@@ -45,24 +48,17 @@ struct Change {
     after: Option<Run>,
 }
 
-#[derive(Default)]
-struct Wake {
-    pages: bool,
-    logs: bool,
-    agent: bool,
-    scheduler: bool,
-    parts_ended: bool,
-}
-
 impl Ledger {
-    pub(super) fn new(tx: Tx, now: Timestamp) -> Self {
+    pub(super) fn new(tx: Tx, now: Timestamp, lease: Lease, is_short_of_space: bool) -> Self {
         Self {
             now,
+            lease,
+            is_short_of_space,
             began: Instant::now(),
             tx,
             run_ids: Counter::RUNS,
             pending: Pending::default(),
-            wake: Wake::default(),
+            wake: Hints::default(),
             turned: Vec::new(),
         }
     }
@@ -106,21 +102,29 @@ impl Ledger {
     pub(super) async fn commit(mut self, signals: &Signals) -> Result<()> {
         self.run_ids.save(&mut self.tx).await?;
         self.tx.commit().await?;
-        let Wake { pages, logs, agent, scheduler, parts_ended } = self.wake;
-        parts_ended.then(|| signals.parts_ended.send_replace(()));
-        agent.then(|| signals.agent.notify_one());
-        scheduler.then(|| signals.scheduler.notify_one());
-        signals.viewers.send_if_modified(|changes| {
-            changes.pages += u64::from(pages);
-            changes.logs += u64::from(logs);
-            pages || logs
-        });
+        signals.announce(&self.wake);
         Ok(())
+    }
+
+    /// For a write that brings new work or data, and so must wait while the disk is full.
+    pub fn check_space(&self) -> Result<()> {
+        if self.is_short_of_space { Err(model::Error::DiskFull) } else { Ok(()) }
     }
 
     /// For a change to jobs or queues, which may also let waiting runs start.
     pub fn jobs_changed(&mut self) {
-        (self.wake.pages, self.wake.agent, self.wake.scheduler) = (true, true, true);
+        (self.wake.pages, self.wake.scheduler) = (true, true);
+        self.work_is_left();
+    }
+
+    pub fn work_is_left(&mut self) {
+        self.wake.work = self.wake.work.max(1);
+    }
+
+    /// For a change that agents must apply to the runs that they hold.
+    pub fn orders_changed(&mut self) {
+        self.wake.busy_agents = true;
+        self.jobs_changed();
     }
 
     /// Records this transaction so far as a piece of housekeeping.
@@ -241,8 +245,10 @@ impl Ledger {
                 // A run that leaves a strict queue also makes way.
                 let made_way = before.as_ref().is_some_and(|before| before.state() != run.state())
                     && run.state() != State::Running;
-                self.wake.agent |=
-                    !run.is_watched() && (run.state() == State::Queued || run.cancelled_by.is_some() || made_way);
+                if !run.is_watched() {
+                    self.wake.work = (self.wake.work + usize::from(run.state() == State::Queued)).max(made_way.into());
+                    self.wake.agents.extend(run.cancelled_by.as_ref().and(run.agent.clone()));
+                }
             }
         }
         runs::save(

@@ -2,6 +2,7 @@
 
 mod ledger;
 mod prepared;
+mod signals;
 
 use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
@@ -9,10 +10,14 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use futures_util::FutureExt;
 pub(crate) use ledger::Ledger;
+use model::agent::Lease;
 use model::{Error, Result};
 pub(crate) use prepared::Prepared;
+pub use signals::Changes;
+pub(crate) use signals::{Hints, Signals};
 use store::Db;
-use tokio::sync::{Notify, OwnedSemaphorePermit, Semaphore, mpsc, oneshot, watch};
+use store::space::Space;
+use tokio::sync::{OwnedSemaphorePermit, Semaphore, mpsc, oneshot};
 
 use crate::{Clock, Engine};
 
@@ -36,32 +41,15 @@ pub(crate) trait Write: Send + Sync + 'static {
     }
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Changes {
-    pub pages: u64,
-    pub logs: u64,
-}
-
-/// Wake-ups sent after a commit. They are hints: every loop also polls.
-#[derive(Default)]
-pub(crate) struct Signals {
-    pub viewers: watch::Sender<Changes>,
-    pub agent: Notify,
-    pub scheduler: Notify,
-    pub removals: Notify,
-    /// A shard or a called run has ended.
-    pub parts_ended: watch::Sender<()>,
-}
-
 pub(crate) struct Writer {
     queue: mpsc::Sender<Box<dyn Waiting>>,
     room: Arc<Semaphore>,
 }
 
 impl Writer {
-    pub fn start(db: Db, clock: Clock, signals: Arc<Signals>) -> Self {
+    pub fn start(committer: Committer) -> Self {
         let (queue, waiting) = mpsc::channel(WAITING_WRITES);
-        tokio::spawn(Committer { db, clock, signals }.work(waiting));
+        tokio::spawn(committer.work(waiting));
         Self { queue, room: Arc::new(Semaphore::new(WAITING_WEIGHT as usize)) }
     }
 }
@@ -115,10 +103,12 @@ impl<W: Write> Waiting for Request<W> {
     }
 }
 
-struct Committer {
-    db: Db,
-    clock: Clock,
-    signals: Arc<Signals>,
+pub(crate) struct Committer {
+    pub db: Db,
+    pub clock: Clock,
+    pub lease: Lease,
+    pub signals: Arc<Signals>,
+    pub space: Arc<Space>,
 }
 
 impl Committer {
@@ -136,22 +126,24 @@ impl Committer {
                 Err(Failed::Applying(_)) if group.len() > 1 => {
                     for mut request in group {
                         let committed = self.commit(std::slice::from_mut(&mut request)).await;
-                        request.answer(committed.map_err(Failed::logged));
+                        request.answer(committed.map_err(|failed| self.noted(failed)));
                     }
                 }
                 committed => {
-                    let committed = committed.map_err(Failed::logged);
+                    let committed = committed.map_err(|failed| self.noted(failed));
                     group.into_iter().for_each(|request| request.answer(committed.clone()));
                 }
             }
-            if let Err(error) = self.db.trim_wal().await {
+            let upkeep = if self.space.is_short() { self.db.reuse_wal().await } else { self.db.trim_wal().await };
+            if let Err(error) = upkeep {
                 tracing::warn!("The WAL could not be trimmed. {error}");
             }
         }
     }
 
     async fn commit(&self, group: &mut [Box<dyn Waiting>]) -> Result<(), Failed> {
-        let mut ledger = Ledger::new(self.db.begin().await.map_err(Failed::Database)?, (self.clock)());
+        let tx = self.db.begin().await.map_err(Failed::Database)?;
+        let mut ledger = Ledger::new(tx, (self.clock)(), self.lease, self.space.is_short());
         let apply = async {
             for request in group {
                 request.apply(&mut ledger).await?;
@@ -163,18 +155,16 @@ impl Committer {
         AssertUnwindSafe(apply).catch_unwind().await.unwrap_or_else(panicked).map_err(Failed::Applying)?;
         ledger.commit(&self.signals).await.map_err(Failed::Database)
     }
+
+    fn noted(&self, (Failed::Applying(error) | Failed::Database(error)): Failed) -> Error {
+        tracing::error!("{error}");
+        self.space.note(&error);
+        error
+    }
 }
 
 enum Failed {
     Applying(Error),
     /// No one write is to blame. A commit that failed may even have landed, so it is never repeated.
     Database(Error),
-}
-
-impl Failed {
-    fn logged(self) -> Error {
-        let (Self::Applying(error) | Self::Database(error)) = self;
-        tracing::error!("{error}");
-        error
-    }
 }

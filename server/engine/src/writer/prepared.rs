@@ -39,6 +39,10 @@ impl Prepared {
         log as usize + update.outputs.iter().map(|output| output.json.get().len()).sum::<usize>()
     }
 
+    pub fn has_output(&self) -> bool {
+        !self.chunks.is_empty() || self.unfinished.is_some() || !self.outputs.is_empty()
+    }
+
     pub fn weight(&self) -> usize {
         let bytes = self
             .chunks

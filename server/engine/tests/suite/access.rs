@@ -27,8 +27,8 @@ async fn a_link_works_once_and_expires(app: TestApp) {
 }
 
 async fn revoking_a_token_ends_its_sessions(app: TestApp) {
-    let token = app.engine.create_token("deploy").await.unwrap();
-    assert!(matches!(app.engine.create_token("deploy").await, Err(Error::Conflict(_))));
+    let token = app.engine.create_token(String::from("deploy").into()).await.unwrap();
+    assert!(matches!(app.engine.create_token(String::from("deploy").into()).await, Err(Error::Conflict(_))));
     let session = app.engine.sign_in(&token).await.unwrap();
     assert_eq!(who(&app, Proof::Cookie(session.clone())).await.as_deref(), Some("deploy"));
     app.engine.revoke_token("deploy").await.unwrap();

@@ -3,7 +3,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicI64, Ordering};
 
 use model::action::Action;
-use model::agent::{AgentName, Assignment, Attempt, CheckIn, Dispatcher, Orders};
+use model::agent::{AgentName, AgentState, Assignment, Attempt, CheckIn, Dispatcher, Orders, Presence, Turn};
 use model::areas::{History, Jobs, Queries};
 use model::execution::Execution;
 use model::filter::RunFilter;
@@ -79,6 +79,7 @@ impl TestApp {
             clock: Arc::new(move || Timestamp(time.load(Ordering::SeqCst))),
             admin_token: Some(ADMIN_TOKEN.into()),
             organization: "O'Neill & Co".into(),
+            ..Settings::default()
         };
         let engine = Engine::new(db.clone(), settings);
         Self { db, admin: engine.local_session("admin"), engine, clock, location, folder }
@@ -151,8 +152,10 @@ impl TestApp {
         self.admin.run(id).await.unwrap().wait
     }
 
+    /// As if its cluster had an agent, which a mock is only while it checks in.
     pub async fn job(&self, name: &str) -> Job {
-        self.admin.jobs().await.unwrap().into_iter().find(|job| job.name == name).unwrap()
+        let job = self.admin.jobs().await.unwrap().into_iter().find(|job| job.name == name).unwrap();
+        Job { is_stranded: false, ..job }
     }
 
     /// The rows of a query's answer.
@@ -162,7 +165,14 @@ impl TestApp {
 
     pub fn agent(&self, name: &str) -> MockAgent {
         let name = AgentName { cluster: "local".into(), name: name.into() };
-        MockAgent { engine: self.engine.clone(), name, held: Vec::new(), slots: 64 }
+        MockAgent {
+            engine: self.engine.clone(),
+            name,
+            held: Vec::new(),
+            slots: 64,
+            state: AgentState::Working,
+            turn: new_life(),
+        }
     }
 }
 
@@ -172,12 +182,38 @@ pub struct MockAgent {
     pub name: AgentName,
     pub held: Vec<Attempt>,
     pub slots: usize,
+    pub state: AgentState,
+    turn: Turn,
+}
+
+fn new_life() -> Turn {
+    Turn::first_of_life(fastrand::u32(..))
 }
 
 impl MockAgent {
+    pub fn restart(&mut self) {
+        (self.held, self.turn) = (Vec::new(), new_life());
+    }
+
+    pub fn presence(&self) -> Presence {
+        let (agent, slots) = (self.name.clone(), self.slots);
+        Presence {
+            agent,
+            version: "1".into(),
+            state: self.state,
+            slots,
+            free_slots: slots - self.held.len(),
+            load: 150,
+        }
+    }
+
+    pub fn next_check_in(&mut self) -> CheckIn {
+        self.turn = self.turn.next();
+        CheckIn { presence: self.presence(), turn: self.turn, held: self.held.clone(), ended: Vec::new() }
+    }
+
     pub async fn check_in(&mut self) -> Orders {
-        let check_in =
-            CheckIn { agent: self.name.clone(), held: self.held.clone(), free_slots: self.slots - self.held.len() };
+        let check_in = self.next_check_in();
         let orders = self.engine.check_in(check_in).await.unwrap();
         self.held.extend(orders.start.iter().map(|assignment| assignment.attempt()));
         orders

@@ -145,7 +145,7 @@ async fn a_stall_lasts_until_it_is_mended(app: TestApp) {
     app.tick(at("10:01")).await;
     assert_eq!(
         app.admin.stalls().await.unwrap(),
-        [Stall::NoAgent { queue: "default".into(), cluster: "local".into() }]
+        [Stall::NoAgent { queue: "default".into(), cluster: "local".into(), stopped_by: None }]
     );
     app.agent("a").claim().await;
     assert_eq!(app.admin.stalls().await.unwrap(), []);

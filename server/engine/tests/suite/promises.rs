@@ -101,7 +101,7 @@ async fn do_something(app: &TestApp, agent: &mut MockAgent, runs: &[Run], random
             app.set_time(app.engine.now() + random.i64(0..30 * MINUTE));
             app.engine.tick_scheduler().await?;
         }
-        12 if random.u8(..4) == 0 => agent.held.clear(),
+        12 if random.u8(..4) == 0 => agent.restart(),
         _ => {
             let orders = agent.check_in().await;
             for attempt in agent.held.clone().into_iter().filter(|_| random.bool()).collect::<Vec<_>>() {

@@ -6,7 +6,7 @@ use model::agent::{self, Called};
 use model::log::Level;
 use model::plan::Call;
 use model::step::Step;
-use model::{Error, Outcome, Result, RunId};
+use model::{Outcome, Result, RunId};
 
 use crate::failure::Failure;
 use crate::flow::Frame;
@@ -49,13 +49,13 @@ pub(super) async fn execute(frame: &Frame<'_>, call: &Call, step: &mut Step) -> 
 
 async fn start_and_wait(frame: &Frame<'_>, request: agent::Call, step: &mut Step) -> Result<(RunId, Called)> {
     let server = &frame.run.workplace.dispatcher;
-    let id = patiently(|| server.call(request.clone())).await?;
+    let id = patiently(frame, || server.call(request.clone())).await?;
     step.called_run = Some(id);
     frame.run.journal.note_step(step);
     frame.run.remark(&step.name, Level::Info, &format!("Started run {id} of {}.", request.job));
     loop {
         let give_up = frame.stop.reason().is_some();
-        let wait = patiently(|| server.called(id, give_up));
+        let wait = patiently(frame, || server.called(id, give_up));
         let called = if give_up { wait.await } else { frame.stop.unless_stopped(wait).await.unwrap_or(Ok(None)) };
         if let Some(called) = called? {
             return Ok((id, called));
@@ -63,10 +63,11 @@ async fn start_and_wait(frame: &Frame<'_>, request: agent::Call, step: &mut Step
     }
 }
 
-async fn patiently<T, F: Future<Output = Result<T>>>(ask: impl Fn() -> F) -> Result<T> {
+async fn patiently<T, F: Future<Output = Result<T>>>(frame: &Frame<'_>, ask: impl Fn() -> F) -> Result<T> {
+    let is_shut_down = || frame.stop.reason().is_some_and(|why| why.outcome == Outcome::AgentKilled);
     loop {
         match ask().await {
-            Err(Error::Busy | Error::Storage(_)) => sleep(RETRY_MS).await,
+            Err(error) if error.may_pass() && !is_shut_down() => sleep(RETRY_MS).await,
             answer => return answer,
         }
     }

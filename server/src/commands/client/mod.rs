@@ -1,5 +1,7 @@
 //! The commands for daily use. Each calls a server's API, and prints for people or, with `--json`, for scripts.
 
+pub mod apply;
+pub mod clusters;
 pub mod jobs;
 pub mod print;
 pub mod runs;
@@ -26,7 +28,7 @@ pub struct Server {
     pub token: Option<String>,
 }
 
-fn server_url(url: &str) -> Result<String, std::convert::Infallible> {
+pub fn server_url(url: &str) -> Result<String, std::convert::Infallible> {
     let url = url.trim().trim_end_matches('/');
     Ok(if url.contains("://") { url.to_owned() } else { format!("http://{url}") })
 }

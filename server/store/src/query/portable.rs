@@ -30,9 +30,11 @@ impl VisitorMut for Portable {
             _ => Ok(None),
         };
         match rewritten {
-            Ok(sql) => Continue(sql.into_iter().for_each(|sql| *expr = raw(sql))),
-            Err(why) => Break(fault(expr.span().start, why)),
+            Ok(None) => {}
+            Ok(Some(sql)) => *expr = raw(sql),
+            Err(why) => return Break(fault(expr.span().start, why)),
         }
+        Continue(())
     }
 
     fn post_visit_order_by_expr(&mut self, order: &mut OrderByExpr) -> ControlFlow<Error> {

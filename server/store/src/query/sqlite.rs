@@ -75,8 +75,7 @@ fn authorize(AuthContext { action, database_name, accessor }: AuthContext) -> Au
 
 fn read(connection: &Connection, sql: &str) -> rusqlite::Result<Answer> {
     let mut prepared = connection.prepare(sql)?;
-    let (mut rows, width) =
-        (Rows::new(prepared.column_names().into_iter().map(str::to_owned).collect()), prepared.column_count());
+    let (mut rows, width) = (Rows::new(prepared.column_names().map(str::to_owned).collect()), prepared.column_count());
     let value = |value: ValueRef| match value {
         ValueRef::Null => Value::Null,
         ValueRef::Integer(integer) => integer.into(),

@@ -1,0 +1,70 @@
+//! Clusters and their agents; stopping, draining and starting them.
+
+use std::collections::BTreeMap;
+
+use async_trait::async_trait;
+use model::cluster::{Agent, Cluster, ClusterAction, ClusterState, Halt};
+use model::job::Job;
+use model::{Error, Result, Timestamp};
+use store::{Conn, clusters};
+
+use crate::Session;
+use crate::writer::{Ledger, Write};
+
+impl Session {
+    pub async fn act_on_cluster(&self, name: &str, action: ClusterAction) -> Result<Cluster> {
+        self.engine.write(Act { name: name.to_owned(), action, who: self.who.clone() }).await
+    }
+
+    /// Marks the jobs whose cluster takes no work.
+    pub(super) async fn mark_stranded(&self, conn: &mut Conn, jobs: &mut [Job]) -> Result<()> {
+        let (agents, halts) = (clusters::working(conn, self.engine.live_since()).await?, clusters::halts(conn).await?);
+        for job in jobs {
+            let cluster = job.own.as_ref().filter(|own| !own.retired).map(|own| &own.cluster);
+            job.is_stranded =
+                cluster.is_some_and(|cluster| halts.contains_key(cluster) || !agents.contains_key(cluster));
+        }
+        Ok(())
+    }
+}
+
+pub(super) async fn all(conn: &mut Conn, live_since: Timestamp) -> Result<Vec<Cluster>> {
+    let (mut halts, mut found) = (clusters::halts(conn).await?, BTreeMap::<String, (Vec<Agent>, [i64; 3])>::new());
+    found.extend(halts.keys().map(|name| (name.clone(), Default::default())));
+    found.extend(clusters::loads(conn).await?.into_iter().map(|(name, load)| (name, (Vec::new(), load))));
+    for (cluster, agent) in clusters::agents(conn, live_since).await? {
+        found.entry(cluster).or_default().0.push(agent);
+    }
+    let cluster = |(name, (agents, [jobs, running, queued])): (String, (Vec<Agent>, [i64; 3]))| {
+        let halt = halts.remove(&name);
+        Cluster { state: ClusterState::of(halt.as_ref(), &agents, running), name, halt, jobs, running, queued, agents }
+    };
+    Ok(found.into_iter().map(cluster).collect())
+}
+
+struct Act {
+    name: String,
+    action: ClusterAction,
+    who: String,
+}
+
+#[async_trait]
+impl Write for Act {
+    type Output = Cluster;
+
+    async fn apply(&self, ledger: &mut Ledger) -> Result<Cluster> {
+        let (now, since) = (ledger.now, ledger.now - ledger.lease.0);
+        let cluster = all(ledger.flushed().await?, since).await?.into_iter().find(|cluster| cluster.name == self.name);
+        let cluster = cluster.ok_or_else(|| {
+            Error::NotFound(format!("There is no cluster named \"{}\".", model::text::shorten(&self.name, 80)))
+        })?;
+        let halt = (self.action != ClusterAction::Start).then(|| Halt {
+            action: self.action,
+            by: self.who.clone(),
+            since: now,
+        });
+        clusters::set_halt(ledger.tx(), &self.name, halt.as_ref()).await?;
+        ledger.orders_changed();
+        Ok(Cluster { state: ClusterState::of(halt.as_ref(), &cluster.agents, cluster.running), halt, ..cluster })
+    }
+}

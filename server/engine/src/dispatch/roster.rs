@@ -1,0 +1,108 @@
+//! The agents that are in touch with this server. An idle one only waits for its bell, and costs no write of its own.
+
+use std::cmp::Reverse;
+use std::collections::{BTreeSet, HashMap};
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use model::Timestamp;
+use model::agent::{AgentName, AgentState, Lease, Presence};
+use runner::locked;
+use tokio::sync::Notify;
+
+#[derive(Default)]
+pub(crate) struct Roster(Mutex<HashMap<AgentName, Entry>>);
+
+struct Entry {
+    presence: Presence,
+    seen_at: Timestamp,
+    /// The `seen_at` that the database has.
+    stored_at: Option<Timestamp>,
+    /// Each wait in progress holds it too.
+    bell: Arc<Notify>,
+    /// Its bell has rung, and it has not heard that yet.
+    is_rung: bool,
+}
+
+impl Entry {
+    fn ring(&mut self) {
+        self.is_rung = true;
+        self.bell.notify_one();
+    }
+}
+
+impl Roster {
+    /// Says whether this should be stored without delay.
+    pub fn hear(&self, presence: &Presence, now: Timestamp, lease: Lease) -> bool {
+        let mut entries = locked(&self.0);
+        let new = || Entry {
+            presence: presence.clone(),
+            seen_at: now,
+            stored_at: None,
+            bell: Arc::default(),
+            is_rung: false,
+        };
+        let entry = entries.entry(presence.agent.clone()).or_insert_with(new);
+        entry.stored_at.take_if(|_| entry.presence.state != presence.state);
+        (entry.presence, entry.seen_at) = (presence.clone(), now);
+        entry.stored_at.is_none_or(|at| (now.0 - at.0).abs() > lease.0 / 2)
+    }
+
+    pub fn note_given(&self, agent: &AgentName, runs: usize, was_stored: bool) {
+        if let Some(entry) = locked(&self.0).get_mut(agent) {
+            entry.presence.free_slots = entry.presence.free_slots.saturating_sub(runs);
+            entry.stored_at = was_stored.then_some(entry.seen_at).or(entry.stored_at);
+        }
+    }
+
+    /// Says whether its bell rang.
+    pub async fn wait(&self, agent: &AgentName, longest: Duration) -> bool {
+        let Some(bell) = locked(&self.0).get(agent).map(|entry| entry.bell.clone()) else { return true };
+        let rang = tokio::time::timeout(longest, bell.notified()).await.is_ok();
+        if let Some(entry) = locked(&self.0).get_mut(agent).filter(|_| rang) {
+            entry.is_rung = false;
+        }
+        rang
+    }
+
+    pub fn clusters(&self) -> BTreeSet<String> {
+        let entries = locked(&self.0);
+        let clusters: BTreeSet<&String> = entries.keys().map(|agent| &agent.cluster).collect();
+        clusters.into_iter().cloned().collect()
+    }
+
+    pub fn ring_those(&self, named: &BTreeSet<String>, and_busy: bool) {
+        if and_busy || !named.is_empty() {
+            let is_meant = |Presence { agent, slots, free_slots, .. }: &Presence| {
+                (and_busy && free_slots < slots) || named.contains(&agent.to_string())
+            };
+            locked(&self.0).values_mut().filter(|entry| is_meant(&entry.presence)).for_each(Entry::ring);
+        }
+    }
+
+    /// Rings those that are likeliest to take work: with room, listening, and least busy.
+    pub fn ring_best(&self, cluster: &str, count: usize) {
+        let mut entries = locked(&self.0);
+        let may_ring = |entry: &&mut Entry| {
+            !entry.is_rung && entry.presence.agent.cluster == cluster && entry.presence.state != AgentState::Gone
+        };
+        let mut best: Vec<&mut Entry> = entries.values_mut().filter(may_ring).collect();
+        best.sort_by_key(|Entry { presence, bell, .. }| {
+            let (has_room, is_listening) =
+                (presence.state == AgentState::Working && presence.free_slots > 0, Arc::strong_count(bell) > 1);
+            Reverse((has_room, is_listening, presence.free_slots * 1000 / presence.slots.max(1)))
+        });
+        best.into_iter().take(count).for_each(Entry::ring);
+    }
+
+    /// What the database lacks, which is taken to be stored from now on. Those not seen since `since` are dropped.
+    pub fn take_unstored(&self, since: Timestamp) -> Vec<(Presence, Timestamp)> {
+        let mut entries = locked(&self.0);
+        entries.retain(|_, entry| entry.seen_at > since || Arc::strong_count(&entry.bell) > 1);
+        let take = |entry: &mut Entry| {
+            (entry.stored_at.replace(entry.seen_at) != Some(entry.seen_at))
+                .then(|| (entry.presence.clone(), entry.seen_at))
+        };
+        entries.values_mut().filter_map(take).collect()
+    }
+}
