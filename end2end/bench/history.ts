@@ -1,3 +1,6 @@
+import { statSync } from "node:fs";
+import { join } from "node:path";
+import { psql } from "../support/postgres.ts";
 import { mebibytes, tree } from "../support/processes.ts";
 import { ago, type Server } from "../support/server.ts";
 import { sleep } from "../support/wait.ts";
@@ -27,6 +30,10 @@ export async function load(server: Server, runs: number): Promise<void> {
     took += await milliseconds(() => call(server, "/api/v1/reports", batch));
   }
   printRate("Reports, in batches of 1,000", runs, took);
+  const bytes = server.env.RUNBOARD_DATABASE_URL
+    ? Number(psql("SELECT pg_database_size(current_database())"))
+    : statSync(join(server.folder, "runboard-data/runboard.db")).size;
+  print("Disk for each of those runs", `${Math.round(bytes / runs)} bytes`);
 }
 
 export async function reads(server: Server): Promise<void> {

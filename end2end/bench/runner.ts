@@ -40,7 +40,7 @@ export async function dispatching(server: Server, keys = "", where = ""): Promis
   const target = (await finished()) + clients * each;
   const took = await milliseconds(async () => {
     await Promise.all(Array.from({ length: clients }, client));
-    await until(async () => (await finished()) === target);
+    while ((await finished()) < target) await sleep(100);
   });
   printRate(`No-op runs, triggered by 8 clients${where}`, clients * each, took);
 }

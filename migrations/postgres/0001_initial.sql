@@ -188,6 +188,7 @@ CREATE TABLE runs (
     attempt BIGINT NOT NULL DEFAULT 0,
     claimed_in BIGINT,
     cancelled_by TEXT COLLATE "C",
+    halted_by TEXT COLLATE "C",
     parked_by TEXT COLLATE "C",
     parked_with_job BIGINT NOT NULL DEFAULT 0,
     -- 1 while its write is held, 2 once that was released.

@@ -188,6 +188,7 @@ CREATE TABLE runs (
     attempt INTEGER NOT NULL DEFAULT 0,
     claimed_in INTEGER,
     cancelled_by TEXT,
+    halted_by TEXT,
     parked_by TEXT,
     parked_with_job INTEGER NOT NULL DEFAULT 0,
     -- 1 while its write is held, 2 once that was released.

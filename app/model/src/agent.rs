@@ -123,13 +123,20 @@ impl std::fmt::Display for AgentName {
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Orders {
     pub start: Vec<Assignment>,
-    /// Cancelled, or no longer this agent's.
-    pub stop: Vec<Attempt>,
+    pub stop: Vec<(Attempt, StopReason)>,
     /// To be handed back, should they come to a step that writes.
     pub hold: Vec<Attempt>,
-    /// Why it must end all that it holds.
-    pub halt: Option<String>,
     pub lease: Lease,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum StopReason {
+    Cancelled,
+    /// It counts as lost, or someone would not wait for it to stop.
+    GivenUp,
+    ClusterStopped {
+        by: String,
+    },
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -181,7 +188,7 @@ pub struct Called {
 pub trait Dispatcher: Send + Sync {
     async fn check_in(&self, check_in: CheckIn) -> Result<Orders>;
 
-    /// Returns once the update is on a disk: the server's, or that of an agent which sends it before its next check-in.
+    /// Returns once the update is on a disk: the server's, or that of an agent which will send it later.
     async fn report(&self, attempt: Attempt, update: Arc<RunUpdate>) -> Result<()>;
 
     /// Waits until a check-in may bring new orders, which gives true, or for [`Lease::wait`] at most.

@@ -41,6 +41,14 @@ impl RunUpdate {
         self.held || self.execution.state.has_ended()
     }
 
+    /// Two updates of one attempt as one.
+    pub fn followed_by(self, next: Self) -> Self {
+        let (chunks, unfinished) =
+            ([self.log.chunks, next.log.chunks].concat(), next.log.unfinished.or(self.log.unfinished));
+        let (steps, outputs) = ([self.steps, next.steps].concat(), [self.outputs, next.outputs].concat());
+        Self { steps, outputs, log: LogUpdate { chunks, unfinished }, ..next }
+    }
+
     /// For one that came from an agent over the network.
     pub fn check(&self) -> Result<()> {
         let executions = self.steps.iter().map(|step| &step.execution).chain([&self.execution]);

@@ -1,6 +1,6 @@
 use serde::{Deserialize, Serialize};
 
-use crate::agent::{Attempt, Turn};
+use crate::agent::{AgentName, Attempt, Turn};
 use crate::definition::Method;
 use crate::execution::{Execution, earliest};
 use crate::report::RunUpdate;
@@ -119,6 +119,8 @@ pub struct Run {
     /// Roughly when it last printed or reported anything, while it is in progress.
     pub heard_at: Option<Timestamp>,
     pub cancelled_by: Option<String>,
+    /// Who stopped its cluster while it was in progress.
+    pub halted_by: Option<String>,
     pub parked_by: Option<String>,
     /// It was parked along with its job, and is unparked with it.
     pub parked_with_job: bool,
@@ -163,6 +165,7 @@ impl Run {
             lease_until: None,
             heard_at: None,
             cancelled_by: None,
+            halted_by: None,
             parked_by: None,
             parked_with_job: false,
             writes: None,
@@ -204,6 +207,10 @@ impl Run {
 
     pub fn wait_ms(&self) -> Option<i64> {
         Some(self.execution.started_at?.since(self.scheduled_at))
+    }
+
+    pub fn was_given_to(&self, agent: &AgentName) -> bool {
+        self.cluster.as_ref() == Some(&agent.cluster) && self.agent == Some(agent.to_string())
     }
 
     pub fn is_held_by(&self, attempt: i64) -> bool {

@@ -63,6 +63,19 @@ test("shards spread across agents", async ({ server }) => {
   expect(new Set(shards.map((run) => run.agent))).toEqual(new Set(agents.map((agent) => agent.name)));
 });
 
+test("a run that has called a job waits for a slot before it goes on", { tag: "@sqlite" }, async ({ server }) => {
+  const alone = step("alone", "mkdir busy && sleep 0.2 && rmdir busy");
+  await server.define({
+    near: `max_running = 4${step("work", gate("go"))}`,
+    job: `${FAR}max_running = 4\n[[step]]\nname = "call"\ncall = "near"${alone}`,
+  });
+  await new Agent(server, "far", { RUNBOARD_SLOTS: "1" }).start();
+  const ids = await Promise.all([1, 2, 3].map(() => server.trigger("job")));
+  await until(async () => (await server.get("/runs/counts?job=near&children=true")).running === 3);
+  server.write("go", "");
+  for (const id of ids) expect((await server.ended(id)).outcome).toBe("success");
+});
+
 test("SIGTERM drains an agent, and a second one ends its runs", async ({ server }) => {
   await server.define({ job: `${FAR}max_running = 9${step("work", `echo begun; ${gate("go-$RUNBOARD_RUN_ID")}`)}` });
   const agent = await new Agent(server, "far").start();
@@ -109,6 +122,28 @@ test.describe("with a short lease", () => {
     expect((await server.ended(id)).outcome).toBe("success");
     await until(() => !proxy.loseAnswerTo && !spooled().length);
     expect(await server.log(id)).toBe(numbers(1000));
+  });
+
+  test("an upload that stalls holds up no heartbeat", async ({ newServer: server }) => {
+    const output = `python3 -c 'print([1] * 400000)' > "$RUNBOARD_OUTPUT"`;
+    const { proxy, id } = await cutOff(server, "8s", `seq 500; ${gate("cut")}; ${output}`);
+    await sleep(1000);
+    proxy.isSilent = false;
+    expect(await server.ended(id)).toMatchObject({ outcome: "success", items: 400000 });
+  });
+
+  test("the ending of a flood is spooled, so that the agent can exit", { tag: "@sqlite" }, async ({
+    newServer: server,
+  }) => {
+    const flood = `yes ${"x".repeat(9999)} | head -6000; sleep 3; echo LAST; echo > printed; exec sleep 300`;
+    const { proxy, agent, id } = await cutOff(server, "3s", `seq 500; ${gate("cut")}; ${flood}`);
+    await until(() => server.read("printed"));
+    agent.command.process.kill("SIGTERM");
+    await until(() => agent.command.stderr.includes("Draining"));
+    await agent.stop("SIGTERM");
+    proxy.isSilent = false;
+    await agent.start();
+    await until(async () => (await server.text(`/runs/${id}/log?tail=true&limit=3`)).includes("LAST"));
   });
 
   test("after a long gap the run is lost, not repeated, and shows what happened", async ({ newServer: server }) => {

@@ -71,6 +71,7 @@ struct Shared {
     lease: Lease,
     space: Arc<Space>,
     roster: dispatch::Roster,
+    admitted: dispatch::Admitted,
 }
 
 impl Engine {
@@ -102,6 +103,7 @@ impl Engine {
             lease,
             space,
             roster: dispatch::Roster::default(),
+            admitted: dispatch::Admitted::default(),
         }))
     }
 

@@ -10,7 +10,7 @@ use std::time::{Duration, Instant};
 use futures_util::FutureExt;
 use futures_util::future::{Fuse, FusedFuture};
 use model::Outcome;
-use model::agent::{AgentName, AgentState, Attempt, CheckIn, Dispatcher, Lease, Orders, Presence, Turn};
+use model::agent::{AgentName, AgentState, Attempt, CheckIn, Dispatcher, Lease, Orders, Presence, StopReason, Turn};
 use tokio::task::{self, JoinSet};
 use tokio::time::sleep;
 use tokio_util::sync::CancellationToken;
@@ -84,6 +84,7 @@ impl Agent {
                 keepers: Keepers::default(),
                 work_dir,
                 jobs_dir,
+                slots: tokio::sync::Semaphore::new(slots).into(),
                 http: Default::default(),
             }),
             tasks: JoinSet::new(),
@@ -103,12 +104,14 @@ impl Agent {
         while !is_draining || !self.held.is_empty() {
             let state = if is_draining { AgentState::Draining } else { AgentState::Working };
             if must_check_in {
+                // This check-in also answers a bell that has just rung.
+                (&mut waiting).now_or_never();
                 let running: Vec<_> = self.held.values().map(|(_, reins)| reins.clone()).collect();
                 let check_in = self.check_in(state, shutdown.halt.is_cancelled());
                 // A server that is out of reach must not keep runs from being halted.
                 let halt = async {
                     shutdown.halt.cancelled().await;
-                    running.iter().for_each(|reins| kill(reins, SHUT_DOWN));
+                    running.iter().for_each(|reins| shut_down(reins));
                     std::future::pending().await
                 };
                 tokio::select! { biased; () = halt => {}, () = check_in => {} }
@@ -119,7 +122,7 @@ impl Agent {
             let (pause, is_halted) =
                 (if self.trouble.is_some() { RETRY } else { self.lease.poll() }, shutdown.halt.is_cancelled());
             if is_halted {
-                self.held.values().for_each(|(_, reins)| kill(reins, SHUT_DOWN));
+                self.held.values().for_each(|(_, reins)| shut_down(reins));
             }
             must_check_in = tokio::select! {
                 Some(result) = self.tasks.join_next_with_id() => self.let_go(result),
@@ -143,12 +146,13 @@ impl Agent {
         !self.held.is_empty() || self.trouble.is_some()
     }
 
-    /// The last check-in also sends what is still spooled, so it is tried for a while.
+    /// The last check-in fails while reports are still spooled, so it is tried for a while.
     async fn leave(mut self, shutdown: &Shutdown) {
         let began = Instant::now();
         loop {
             self.check_in(AgentState::Gone, true).await;
-            if self.trouble.is_none() || shutdown.halt.is_cancelled() || began.elapsed() > self.lease.part(1) {
+            let patience = if shutdown.halt.is_cancelled() { self.lease.poll() } else { self.lease.part(1) };
+            if self.trouble.is_none() || began.elapsed() > patience {
                 return;
             }
             sleep(RETRY).await;
@@ -198,13 +202,14 @@ impl Agent {
         self.trouble = trouble;
     }
 
-    fn follow(&mut self, Orders { start, stop, hold, halt, lease }: Orders) {
+    fn follow(&mut self, Orders { start, stop, hold, lease }: Orders) {
         self.lease = lease;
         self.ended.clear();
         let steer = |attempt: &Attempt, reins: &Reins| {
             reins.hold_writes.store(hold.contains(attempt), Ordering::Relaxed);
-            stop.contains(attempt).then(|| reins.stop.trip(Failure::new(Outcome::Cancelled, "Cancelled.")));
-            halt.iter().for_each(|why| kill(reins, why));
+            stop.iter()
+                .filter(|(stopped, _)| stopped == attempt)
+                .for_each(|(_, reason)| reins.stop.trip(failure(reason)));
         };
         self.held.values().for_each(|(attempt, reins)| steer(attempt, reins));
         for assignment in start {
@@ -216,8 +221,16 @@ impl Agent {
     }
 }
 
-const SHUT_DOWN: &str = "Runboard was shut down while this ran.";
+fn failure(reason: &StopReason) -> Failure {
+    match reason {
+        StopReason::Cancelled => Failure::new(Outcome::Cancelled, "Cancelled."),
+        StopReason::GivenUp => Failure::new(Outcome::Cancelled, "Stopped, since the server had given this run up."),
+        StopReason::ClusterStopped { by } => {
+            Failure::new(Outcome::AgentKilled, format!("{by} stopped the cluster while this ran."))
+        }
+    }
+}
 
-fn kill(reins: &Reins, why: &str) {
-    reins.stop.trip(Failure::new(Outcome::AgentKilled, why));
+fn shut_down(reins: &Reins) {
+    reins.stop.trip(Failure::new(Outcome::AgentKilled, "Runboard was shut down while this ran."));
 }

@@ -91,7 +91,7 @@ impl Journal {
             self.changed.notified().await;
             let gather = if self.lock().log.is_past_head() { GATHER_IN_FLOOD } else { GATHER };
             _ = tokio::time::timeout(gather, self.urgent.notified()).await;
-            let update = Arc::new(self.take());
+            let mut update = Arc::new(self.take());
             self.emptied.notify_waiters();
             let mut has_warned = false;
             while let Err(error) = dispatcher.report(attempt, update.clone()).await {
@@ -102,6 +102,10 @@ impl Journal {
                     break;
                 }
                 tokio::time::sleep(RETRY).await;
+                // An ending may be spooled where the rest would not be.
+                if self.lock().last.is_some() {
+                    update = Arc::new(Arc::unwrap_or_clone(update).followed_by(self.take()));
+                }
             }
             if update.is_last() {
                 return;

@@ -3,13 +3,13 @@
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
-use std::sync::{Arc, Mutex, OnceLock};
+use std::sync::{Arc, Mutex, OnceLock, Weak};
 
 use model::Outcome;
 use model::agent::{Assignment, Dispatcher};
 use model::log::Level;
 use model::report::RunUpdate;
-use tokio::sync::Semaphore;
+use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
 use crate::flow::{self, Data, Ended, Frame};
 use crate::journal::Journal;
@@ -28,6 +28,7 @@ pub(crate) struct Workplace {
     pub keepers: Keepers,
     pub work_dir: PathBuf,
     pub jobs_dir: PathBuf,
+    pub slots: Arc<Semaphore>,
     pub http: OnceLock<Result<reqwest::Client, String>>,
 }
 
@@ -51,6 +52,7 @@ pub(crate) struct RunContext {
     /// Holds the steps' input and output files.
     pub directory: PathBuf,
     pub room_for_steps: Semaphore,
+    slot: tokio::sync::Mutex<Weak<OwnedSemaphorePermit>>,
     attempts: Mutex<HashMap<String, i64>>,
     steps_begun: AtomicUsize,
     files: AtomicUsize,
@@ -70,6 +72,18 @@ impl RunContext {
         if level >= self.assignment.definition.log_level {
             self.journal.with_log(|log| log.remark(step, level, &self.mask().text(text)));
         }
+    }
+
+    /// The run's steps share one of the agent's slots. A run gives it up while it only waits for a job that it called,
+    /// and so may have to wait for one afterwards.
+    pub async fn slot(&self) -> Arc<OwnedSemaphorePermit> {
+        let mut shared = self.slot.lock().await;
+        let slot = match shared.upgrade() {
+            Some(slot) => slot,
+            None => Arc::new(self.workplace.slots.clone().acquire_owned().await.expect("it is never closed")),
+        };
+        *shared = Arc::downgrade(&slot);
+        slot
     }
 
     pub fn holds_writes(&self) -> bool {
@@ -105,6 +119,7 @@ pub(crate) async fn execute(mut assignment: Assignment, workplace: Arc<Workplace
         reins,
         journal: Journal::going_on_from(assignment.earlier.log_end),
         room_for_steps: Semaphore::new(MOST_STEPS_AT_ONCE),
+        slot: Default::default(),
         attempts: Mutex::new(assignment.earlier.attempts.clone()),
         steps_begun: AtomicUsize::new(0),
         files: AtomicUsize::new(0),

@@ -43,7 +43,7 @@ impl Migrate {
             bar.finish_and_clear();
             copied.context("nothing was moved")?;
             println!(
-                "Copied {}. {} is unchanged; remove it when you no longer want it.",
+                "Copied {}. {} keeps its data; remove it when you no longer want it.",
                 counted(transfer.rows() as i64, "row"),
                 file.display()
             );

@@ -135,7 +135,8 @@ impl Server {
         let address = reachable(listener.local_addr()?);
         let hosts = web::Hosts::new(address, &options.allow_host);
         let router = web::router(web::App::new(engine.clone(), address.port(), demo, shutdown.clone()), hosts);
-        let serving = axum::serve(listener.tap_io(|socket| _ = socket.set_nodelay(true)), router);
+        // Given the router itself, axum would copy every route for each connection.
+        let serving = axum::serve(listener.tap_io(|socket| _ = socket.set_nodelay(true)), router.into_make_service());
         let serving = tokio::spawn(serving.with_graceful_shutdown(shutdown.clone().cancelled_owned()).into_future());
         let link = web::sign_in_link(&format!("http://{address}"), &engine.new_sign_in_link().await?);
         println!("Runboard is at http://{address}\nSign in with this link, which works once:\n\n    {link}\n");

@@ -15,8 +15,8 @@ const FIXED: &str = "id, job_id, triggered_by, actor, external_id";
 const CHANGING: &str = "kind, parent_id, scheduled_at, presumed, agent, lease_until, heard_at";
 /// A watched run leaves these at their defaults, which makes reports quicker to store.
 const OWN: &str = "method, restart_of, resumes, retry, debug_step, idempotency_key, window_start, window_end, lane, \
-    shard, total_shards, slot, job_version, ran_in_queue, ran_on_cluster, attempt, claimed_in, cancelled_by, parked_by, \
-    parked_with_job, writes, empty_is_fine, generated";
+    shard, total_shards, slot, job_version, ran_in_queue, ran_on_cluster, attempt, claimed_in, cancelled_by, \
+    halted_by, parked_by, parked_with_job, writes, empty_is_fine, generated";
 
 /// What [`read`] reads.
 pub(crate) static COLUMNS: LazyLock<String> = LazyLock::new(|| {
@@ -56,6 +56,7 @@ pub(crate) fn read(row: &mut Row) -> Result<Run> {
         attempt: row.get()?,
         claimed_in: row.get::<Option<i64>>()?.map(model::agent::Turn),
         cancelled_by: row.get()?,
+        halted_by: row.get()?,
         parked_by: row.get()?,
         parked_with_job: row.get()?,
         writes: row.get()?,
@@ -90,6 +91,7 @@ fn values(run: &Run, now: Timestamp) -> Vec<Arg> {
             run.attempt,
             run.claimed_in.map(|turn| turn.0),
             run.cancelled_by.as_deref(),
+            run.halted_by.as_deref(),
             run.parked_by.as_deref(),
             run.parked_with_job,
             run.writes,

@@ -64,6 +64,13 @@ impl Write for Act {
             since: now,
         });
         clusters::set_halt(ledger.tx(), &self.name, halt.as_ref()).await?;
+        if self.action == ClusterAction::Stop {
+            // On each run, so that an agent which hears of it only after the next start still obeys.
+            let running = store::dispatch::in_progress(ledger.tx()).await?.into_iter().map(|(run, _)| run);
+            for run in running.filter(|run| run.cluster.as_ref() == Some(&self.name)) {
+                ledger.change(run, |run| run.halted_by = Some(self.who.clone()));
+            }
+        }
         ledger.orders_changed();
         Ok(Cluster { state: ClusterState::of(halt.as_ref(), &cluster.agents, cluster.running), halt, ..cluster })
     }

@@ -9,7 +9,7 @@ use model::execution::Execution;
 use model::hold::HoldKind;
 use model::run::{Lane, Run, Writes};
 use model::step::{Step, latest_attempts};
-use model::{Error, Outcome, Result, State};
+use model::{Outcome, Result, State};
 use store::dispatch::Dispatched;
 use store::{Conn, definitions, logs, runs, snapshots, steps};
 
@@ -22,12 +22,12 @@ pub(super) async fn begin(
     check_in: &CheckIn,
     run: &Run,
     job: &Dispatched,
+    definition: Arc<JobDefinition>,
 ) -> Result<Option<Assignment>> {
-    let definition = definitions::version(ledger.tx(), job.id, job.version).await?;
-    let definition = definition.ok_or_else(|| Error::Storage(format!("\"{}\" has no definition", job.name)))?;
     let taken = Run {
         execution: Execution::started(ledger.now),
         attempt: run.attempt + 1,
+        halted_by: None,
         job_version: Some(job.version),
         queue: Some(job.queue.clone()),
         cluster: Some(job.cluster.clone()),
@@ -48,7 +48,7 @@ pub(super) async fn begin(
         job: job.name.clone(),
         input: snapshots::get(ledger.tx(), run.id, None).await?.map(|input| input.unpack()).transpose()?,
         earlier: earlier(ledger.tx(), run, &definition).await?,
-        definition: Arc::new(definition),
+        definition,
     }))
 }
 

@@ -43,8 +43,13 @@ impl Board {
     }
 
     pub async fn read(conn: &mut Conn) -> Result<Self> {
+        let running = dispatch::in_progress(conn).await?;
+        Self::of(conn, &running).await
+    }
+
+    pub(super) async fn of(conn: &mut Conn, running: &[(Run, Dispatched)]) -> Result<Self> {
         let mut board = Self::new(queues::configured(conn).await?);
-        dispatch::in_progress(conn).await?.iter().for_each(|(run, job)| board.seat(run, job));
+        running.iter().for_each(|(run, job)| board.seat(run, job));
         Ok(board)
     }
 

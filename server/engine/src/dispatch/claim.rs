@@ -1,12 +1,14 @@
 //! Gives an agent the queued runs that are next: by priority, then oldest first, within every limit.
 
 use std::collections::{BTreeSet, HashMap};
+use std::sync::Arc;
 
-use model::Result;
 use model::agent::{AgentName, AgentState, CheckIn, Orders};
+use model::definition::JobDefinition;
 use model::run::{Run, RunKind};
-use store::clusters;
+use model::{Error, JobId, Result};
 use store::dispatch::{self, Dispatched};
+use store::{clusters, definitions};
 
 use super::{Board, assignment};
 use crate::writer::Ledger;
@@ -24,11 +26,12 @@ pub(super) struct Claim<'a> {
     orders: Orders,
     /// How many agents the cluster has, once that has been needed.
     agents: Option<i64>,
+    definitions: HashMap<JobId, Arc<JobDefinition>>,
 }
 
 impl<'a> Claim<'a> {
     pub fn new(check_in: &'a CheckIn, board: Board, orders: Orders) -> Self {
-        Self { check_in, agent: &check_in.presence.agent, board, orders, agents: None }
+        Self { check_in, agent: &check_in.presence.agent, board, orders, agents: None, definitions: HashMap::new() }
     }
 
     /// While a cluster or an agent drains, the shards and called runs that its work waits for still start.
@@ -86,6 +89,15 @@ impl<'a> Claim<'a> {
         Ok(self.orders)
     }
 
+    async fn definition(&mut self, ledger: &mut Ledger, job: &Dispatched) -> Result<Arc<JobDefinition>> {
+        if !self.definitions.contains_key(&job.id) {
+            let stored = definitions::version(ledger.tx(), job.id, job.version).await?;
+            let stored = stored.ok_or_else(|| Error::Storage(format!("\"{}\" has no definition", job.name)))?;
+            self.definitions.insert(job.id, Arc::new(stored));
+        }
+        Ok(self.definitions[&job.id].clone())
+    }
+
     fn free_slots(&self) -> usize {
         self.check_in.presence.free_slots - self.orders.start.len()
     }
@@ -132,7 +144,8 @@ impl<'a> Claim<'a> {
             {
                 continue;
             }
-            match assignment::begin(ledger, self.check_in, &run, &job).await? {
+            let definition = self.definition(ledger, &job).await?;
+            match assignment::begin(ledger, self.check_in, &run, &job, definition).await? {
                 Some(assignment) => {
                     self.board.seat(&assignment.run, &job);
                     self.orders.hold.extend(assignment::must_hold_writes(&run, &job).then_some(assignment.attempt()));

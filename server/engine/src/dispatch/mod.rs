@@ -12,12 +12,14 @@ mod waits;
 use std::sync::Arc;
 
 use async_trait::async_trait;
-use model::agent::{Attempt, Call, Called, CheckIn, Dispatcher, Orders, Presence};
+use model::agent::{AgentName, Attempt, Call, Called, CheckIn, Dispatcher, Orders, Presence};
 use model::report::RunUpdate;
+use model::run::Run;
 use model::{Error, Result, RunId};
 
 pub(crate) use self::board::Board;
 use self::check_in::Heartbeat;
+pub(crate) use self::remote::Admitted;
 pub use self::remote::RemoteAgent;
 pub(crate) use self::roster::Roster;
 pub(crate) use self::waits::Waits;
@@ -29,15 +31,14 @@ impl Dispatcher for Engine {
     async fn check_in(&self, check_in: CheckIn) -> Result<Orders> {
         let (agent, roster) = (check_in.presence.agent.clone(), &self.0.roster);
         let is_news = roster.hear(&check_in.presence, self.now(), self.0.lease);
+        roster.note_check_in(&agent);
         let orders = self.write(Heartbeat { check_in, is_news }).await?;
         roster.note_given(&agent, orders.start.len(), is_news);
         Ok(orders)
     }
 
     async fn report(&self, attempt: Attempt, update: Arc<RunUpdate>) -> Result<()> {
-        let now = self.now();
-        let prepared = runner::sized_work(Prepared::work(&update), move || Prepared::new(update, now)).await;
-        self.write(AttemptReport { attempt, prepared }).await
+        self.take_report(None, attempt, update).await
     }
 
     async fn await_orders(&self, presence: Presence) -> Result<bool> {
@@ -54,7 +55,17 @@ impl Dispatcher for Engine {
     }
 }
 
+impl Engine {
+    async fn take_report(&self, remote: Option<AgentName>, attempt: Attempt, update: Arc<RunUpdate>) -> Result<()> {
+        let now = self.now();
+        let prepared = runner::sized_work(Prepared::work(&update), move || Prepared::new(update, now)).await;
+        self.write(AttemptReport { remote, attempt, prepared }).await
+    }
+}
+
 struct AttemptReport {
+    /// Its sender, unless that is this process.
+    remote: Option<AgentName>,
     attempt: Attempt,
     prepared: Prepared,
 }
@@ -65,7 +76,9 @@ impl Write for AttemptReport {
 
     async fn apply(&self, ledger: &mut Ledger) -> Result<()> {
         let (update, now, lease) = (&self.prepared.update, ledger.now, ledger.lease);
-        let run = ledger.run(self.attempt.run).await?.ok_or_else(|| Error::no_run(self.attempt.run))?;
+        let is_senders = |run: &Run| self.remote.as_ref().is_none_or(|agent| run.was_given_to(agent));
+        let run =
+            ledger.run(self.attempt.run).await?.filter(is_senders).ok_or_else(|| Error::no_run(self.attempt.run))?;
         // The agent keeps what is refused. A run that is told to stop must be able to say that it has.
         if run.cancelled_by.is_none() && self.prepared.has_output() {
             ledger.check_space()?;

@@ -1,6 +1,7 @@
 //! An agent on another machine. It is served as the built-in one is, but reaches only the runs that it was given.
 
-use std::sync::Arc;
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex};
 
 use async_trait::async_trait;
 use model::agent::{AgentName, Attempt, Call, Called, CheckIn, Dispatcher, Lease, Orders, Presence};
@@ -8,21 +9,37 @@ use model::plan::Work;
 use model::queue::MAX_LIMIT;
 use model::report::{RunUpdate, check_name};
 use model::run::{Run, RunKind};
-use model::{Error, Result, RunId};
+use model::{Error, Result, RunId, Timestamp};
+use runner::locked;
 use store::{definitions, runs};
 
 use crate::Engine;
+
+/// A revoked token works for this long at most.
+const TOKEN_KEPT_MS: i64 = 5000;
 
 pub struct RemoteAgent {
     engine: Engine,
     name: AgentName,
 }
 
+/// The tokens that were looked up lately, by their hashes: when, and the only cluster that each is for.
+#[derive(Default)]
+pub(crate) struct Admitted(Mutex<HashMap<Vec<u8>, (Timestamp, Option<String>)>>);
+
 impl Engine {
+    async fn only_cluster_of(&self, token: &str) -> Result<Option<String>> {
+        let (hash, period) = (crate::access::hash(token), self.now().floor(TOKEN_KEPT_MS));
+        if let Some((_, cluster)) = locked(&self.0.admitted.0).get(&hash).filter(|(at, _)| *at == period) {
+            return Ok(cluster.clone());
+        }
+        let cluster = self.token(&hash).await?.cluster;
+        locked(&self.0.admitted.0).insert(hash, (period, cluster.clone()));
+        Ok(cluster)
+    }
+
     pub async fn admit_agent(&self, token: &str, name: AgentName) -> Result<RemoteAgent> {
-        if let Some(cluster) =
-            self.token(&crate::access::hash(token)).await?.cluster.filter(|only| *only != name.cluster)
-        {
+        if let Some(cluster) = self.only_cluster_of(token).await?.filter(|only| *only != name.cluster) {
             return Err(Error::Forbidden(format!("This token is only for the cluster \"{cluster}\".")));
         }
         check_name("The cluster's name", &name.cluster).and(check_name("The agent's name", &name.name))?;
@@ -47,9 +64,7 @@ impl RemoteAgent {
     }
 
     async fn own_run(&self, id: RunId) -> Result<Run> {
-        let is_own =
-            |run: &Run| run.cluster.as_ref() == Some(&self.name.cluster) && run.agent == Some(self.name.to_string());
-        Some(self.run(id).await?).filter(is_own).ok_or_else(|| Error::no_run(id))
+        Some(self.run(id).await?).filter(|run| run.was_given_to(&self.name)).ok_or_else(|| Error::no_run(id))
     }
 }
 
@@ -62,8 +77,7 @@ impl Dispatcher for RemoteAgent {
 
     async fn report(&self, attempt: Attempt, update: Arc<RunUpdate>) -> Result<()> {
         update.check()?;
-        self.own_run(attempt.run).await?;
-        self.engine.report(attempt, update).await
+        self.engine.take_report(Some(self.name.clone()), attempt, update).await
     }
 
     async fn await_orders(&self, presence: Presence) -> Result<bool> {

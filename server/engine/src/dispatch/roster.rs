@@ -3,8 +3,9 @@
 use std::cmp::Reverse;
 use std::collections::{BTreeSet, HashMap};
 use std::sync::{Arc, Mutex};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
+use futures_util::FutureExt;
 use model::Timestamp;
 use model::agent::{AgentName, AgentState, Lease, Presence};
 use runner::locked;
@@ -22,6 +23,7 @@ struct Entry {
     bell: Arc<Notify>,
     /// Its bell has rung, and it has not heard that yet.
     is_rung: bool,
+    checked_in_at: Option<Instant>,
 }
 
 impl Entry {
@@ -41,11 +43,20 @@ impl Roster {
             stored_at: None,
             bell: Arc::default(),
             is_rung: false,
+            checked_in_at: None,
         };
         let entry = entries.entry(presence.agent.clone()).or_insert_with(new);
         entry.stored_at.take_if(|_| entry.presence.state != presence.state);
         (entry.presence, entry.seen_at) = (presence.clone(), now);
         entry.stored_at.is_none_or(|at| (now.0 - at.0).abs() > lease.0 / 2)
+    }
+
+    /// It will see all that it was rung for.
+    pub fn note_check_in(&self, agent: &AgentName) {
+        if let Some(entry) = locked(&self.0).get_mut(agent) {
+            (entry.is_rung, entry.checked_in_at) = (false, Some(Instant::now()));
+            entry.bell.notified().now_or_never();
+        }
     }
 
     pub fn note_given(&self, agent: &AgentName, runs: usize, was_stored: bool) {
@@ -80,8 +91,9 @@ impl Roster {
         }
     }
 
-    /// Rings those that are likeliest to take work: with room, listening, and least busy.
-    pub fn ring_best(&self, cluster: &str, count: usize) {
+    /// Rings those that are likeliest to take work: with room, listening, and least busy. One that has checked in
+    /// since the work came has seen it already.
+    pub fn ring_best(&self, cluster: &str, count: usize, came_at: Instant) {
         let mut entries = locked(&self.0);
         let may_ring = |entry: &&mut Entry| {
             !entry.is_rung && entry.presence.agent.cluster == cluster && entry.presence.state != AgentState::Gone
@@ -92,7 +104,7 @@ impl Roster {
                 (presence.state == AgentState::Working && presence.free_slots > 0, Arc::strong_count(bell) > 1);
             Reverse((has_room, is_listening, presence.free_slots * 1000 / presence.slots.max(1)))
         });
-        best.into_iter().take(count).for_each(Entry::ring);
+        best.into_iter().take(count).filter(|entry| entry.checked_in_at < Some(came_at)).for_each(Entry::ring);
     }
 
     /// What the database lacks, which is taken to be stored from now on. Those not seen since `since` are dropped.

@@ -1,6 +1,6 @@
 //! Wakes the agents that have something to do, and stores which agents are alive.
 
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use async_trait::async_trait;
 use model::agent::Presence;
@@ -48,14 +48,19 @@ impl Engine {
             only if only.len() <= 1 => Vec::from_iter(only),
             _ => clusters::with_queued_runs(&mut self.0.db.read().await?).await?,
         };
-        clusters.iter().for_each(|cluster| self.0.roster.ring_best(cluster, hints.work));
+        clusters.iter().for_each(|cluster| {
+            self.0.roster.ring_best(cluster, hints.work, hints.came_at.unwrap_or_else(Instant::now))
+        });
         Ok(())
     }
 
     /// Finds what hints would have told. A lease that is not renewed may be that of a run whose agent never got it.
     pub async fn tick_agents(&self) -> Result<()> {
         let conn = &mut self.0.db.read().await?;
-        clusters::with_queued_runs(conn).await?.iter().for_each(|cluster| self.0.roster.ring_best(cluster, 1));
+        clusters::with_queued_runs(conn)
+            .await?
+            .iter()
+            .for_each(|cluster| self.0.roster.ring_best(cluster, 1, Instant::now()));
         let behind = dispatch::agents_behind(conn, self.now() + self.0.lease.0 * 2 / 3).await?;
         self.0.roster.ring_those(&behind.into_iter().collect(), false);
         Ok(())

@@ -8,8 +8,8 @@ use store::relay::Relay;
 use crate::Engine;
 use crate::writer::Hints;
 
-/// Hints within this time share a message.
-const GATHER: Duration = Duration::from_millis(5);
+/// After a message, the hints of this long share the next.
+const GATHER: Duration = Duration::from_millis(20);
 const AFTER_FAILURE: Duration = Duration::from_secs(1);
 
 impl Engine {

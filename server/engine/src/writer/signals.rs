@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 use std::sync::Mutex;
+use std::time::Instant;
 
 use runner::locked;
 use serde::{Deserialize, Serialize};
@@ -29,6 +30,9 @@ pub(crate) struct Hints {
     /// Those that have a run to stop.
     pub agents: BTreeSet<String>,
     pub busy_agents: bool,
+    /// When the last of them was put in a tray.
+    #[serde(skip)]
+    pub came_at: Option<Instant>,
 }
 
 impl Hints {
@@ -45,6 +49,7 @@ impl Hints {
     }
 
     fn add(&mut self, more: &Self) {
+        self.came_at = Some(Instant::now());
         self.pages |= more.pages;
         self.logs |= more.logs;
         self.scheduler |= more.scheduler;

@@ -52,7 +52,7 @@ async fn a_running_run_reads_cancelled_only_once_its_agent_says_so(app: TestApp)
     // Through another server, so the agent can learn of it only from the database.
     assert_eq!(app.another().await.act(Action::Cancel, run).await.state(), State::Running);
     let orders = agent.check_in().await;
-    assert_eq!((orders.stop, orders.start.len()), (vec![attempt], 0));
+    assert_eq!((orders.stop, orders.start.len()), (vec![(attempt, model::agent::StopReason::Cancelled)], 0));
     agent.end(run, Outcome::Cancelled).await;
     let run = app.run(run).await;
     assert_eq!((run.state(), run.cancelled_by.as_deref()), (State::Ended(Outcome::Cancelled), Some("admin")));

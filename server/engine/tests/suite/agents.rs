@@ -87,7 +87,7 @@ async fn a_silent_agent_loses_its_run_and_cannot_end_it_later(app: TestApp) {
     app.tick(at("09:30") + 29 * SECOND).await;
     assert_eq!(app.run(run).await.state(), State::Running);
     app.tick(at("09:30") + 30 * SECOND).await;
-    assert_eq!(agent.check_in().await.stop, [attempt]);
+    assert_eq!(agent.check_in().await.stop, [(attempt, model::agent::StopReason::GivenUp)]);
     agent.end(run, Outcome::Success).await;
     let (detail, killed) = (app.admin.run(run).await.unwrap(), State::Ended(Outcome::AgentKilled));
     assert_eq!((detail.run.state(), detail.steps[0].execution.state), (killed, killed));

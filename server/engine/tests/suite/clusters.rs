@@ -1,6 +1,6 @@
 use std::sync::Arc;
 
-use model::agent::{AgentName, AgentState, Call, Dispatcher};
+use model::agent::{AgentName, AgentState, Call, Dispatcher, StopReason};
 use model::areas::{Jobs, Monitor};
 use model::cluster::{ClusterAction, ClusterState};
 use model::job::JobStatus;
@@ -49,7 +49,9 @@ async fn a_stopped_cluster_ends_its_runs_and_catches_up_later(app: TestApp) {
     let mut agent = app.agent("a");
     let run = agent.claim().await[0];
     app.admin.act_on_cluster("local", ClusterAction::Stop).await.unwrap();
-    assert_eq!(agent.check_in().await.halt.unwrap(), "admin stopped the cluster while this ran.");
+    app.admin.act_on_cluster("local", ClusterAction::Start).await.unwrap();
+    assert_eq!(agent.check_in().await.stop[0].1, StopReason::ClusterStopped { by: "admin".into() });
+    app.admin.act_on_cluster("local", ClusterAction::Stop).await.unwrap();
     agent.end(run, Outcome::AgentKilled).await;
     app.tick(at("11:00")).await;
     assert_eq!(
@@ -84,7 +86,7 @@ async fn a_draining_cluster_or_agent_takes_only_what_its_runs_wait_for(app: Test
             .await
             .unwrap();
         let orders = agent.check_in().await;
-        assert_eq!((orders.start.len(), orders.start[0].run.id, orders.halt), (1, called, None));
+        assert_eq!((orders.start.len(), orders.start[0].run.id, orders.stop), (1, called, vec![]));
         for run in [called, caller.run] {
             agent.end(run, Outcome::Success).await;
         }

@@ -1,7 +1,7 @@
 //! Messages and agents that go missing.
 
 use model::action::Action;
-use model::agent::{CheckIn, Dispatcher};
+use model::agent::{CheckIn, Dispatcher, StopReason};
 use model::job::JobStatus;
 use model::time::MINUTE;
 use model::{Outcome, State};
@@ -26,6 +26,7 @@ async fn a_run_whose_assignment_was_lost_is_given_again(app: TestApp) {
     let (run, cancelled, mut agent) = (app.trigger("job").await, app.trigger("job").await, app.agent("a"));
     assert_eq!(app.engine.check_in(agent.next_check_in()).await.unwrap().start.len(), 2);
     app.act(Action::Cancel, cancelled).await;
+    assert_eq!(agent.claim().await, []);
     assert_eq!((agent.claim().await, app.run(run).await.attempt), (vec![run], 1));
     assert_eq!(app.run(cancelled).await.state(), State::Ended(Outcome::Cancelled));
 }
@@ -37,8 +38,8 @@ async fn a_check_in_that_was_overtaken_loses_nothing(app: TestApp) {
     assert_eq!(agent.claim().await, [run]);
     let other = app.trigger("other").await;
     app.engine.check_in(late).await.unwrap();
-    let orders = agent.check_in().await;
-    assert_eq!((orders.stop, orders.start.len(), orders.start[0].run.id), (vec![], 1, other));
+    assert_eq!(agent.check_in().await.stop, []);
+    assert_eq!((agent.claim().await, app.run(run).await.state()), (vec![other], State::Running));
 }
 
 async fn a_run_that_its_agent_let_go_of_is_not_given_again(app: TestApp) {
@@ -81,7 +82,7 @@ async fn a_slow_agent_cannot_undo_the_retry(app: TestApp) {
         app.tick(at(time)).await;
     }
     assert_eq!(app.agent("b").work().await[0].restart_of, Some(first));
-    assert_eq!(slow.check_in().await.stop, [attempt]);
+    assert_eq!(slow.check_in().await.stop, [(attempt, StopReason::GivenUp)]);
     slow.end(first, Outcome::Error).await;
     assert_eq!(
         app.runs().await.iter().map(|run| run.state()).collect::<Vec<_>>(),
@@ -124,7 +125,7 @@ async fn a_cancel_arrives_without_any_hint(app: TestApp) {
     let attempt = agent.claim_one().await.attempt();
     app.act(Action::Cancel, running).await;
     assert_eq!(app.act(Action::Cancel, queued).await.state(), State::Ended(Outcome::Cancelled));
-    assert_eq!(agent.check_in().await.stop, [attempt]);
+    assert_eq!(agent.check_in().await.stop, [(attempt, StopReason::Cancelled)]);
     agent.end(running, Outcome::Cancelled).await;
     assert_eq!((agent.claim().await, app.runs().await.len()), (vec![], 2));
 }

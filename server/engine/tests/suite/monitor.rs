@@ -107,7 +107,7 @@ async fn cancel_and_continue_frees_the_slot_at_once(app: TestApp) {
     assert_eq!(run.state(), State::Ended(Outcome::Cancelled));
     assert!(run.execution.error.unwrap().contains("may still be alive"));
     let orders = agent.check_in().await;
-    assert_eq!((orders.stop[0].run, orders.start[0].run.id), (stuck, next));
+    assert_eq!((orders.stop[0].0.run, orders.start[0].run.id), (stuck, next));
     agent.end(stuck, Outcome::Success).await;
     assert_eq!((app.run(stuck).await.state(), app.runs().await.len()), (State::Ended(Outcome::Cancelled), 2));
     assert!(app.admin.cancel_and_continue(stuck).await.unwrap().needless.is_some());
@@ -121,7 +121,7 @@ async fn cancelling_all_leaves_the_schedule(app: TestApp) {
     let other = app.trigger("other").await;
     assert_eq!(app.admin.cancel_all(app.job("job").await.id).await.unwrap(), 601);
     let orders = agent.check_in().await;
-    assert_eq!((orders.stop[0].run, orders.start.len(), orders.start[0].run.id), (running, 1, other));
+    assert_eq!((orders.stop[0].0.run, orders.start.len(), orders.start[0].run.id), (running, 1, other));
     let open = app.admin.active_runs(app.job("job").await.id, 10).await.unwrap();
     assert_eq!(open.iter().map(|active| active.run.state()).collect::<Vec<_>>(), [State::Running, State::Scheduled]);
 }

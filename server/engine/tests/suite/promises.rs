@@ -106,7 +106,9 @@ async fn do_something(app: &TestApp, agent: &mut MockAgent, runs: &[Run], random
             let orders = agent.check_in().await;
             for attempt in agent.held.clone().into_iter().filter(|_| random.bool()).collect::<Vec<_>>() {
                 match [Outcome::Success, Outcome::Success, Outcome::Error][random.usize(..3)] {
-                    _ if orders.stop.contains(&attempt) => agent.end(attempt.run, Outcome::Cancelled).await,
+                    _ if orders.stop.iter().any(|(stopped, _)| *stopped == attempt) => {
+                        agent.end(attempt.run, Outcome::Cancelled).await
+                    }
                     Outcome::Success if orders.hold.contains(&attempt) => agent.hand_back(attempt.run).await,
                     outcome => agent.end(attempt.run, outcome).await,
                 }
