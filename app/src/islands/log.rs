@@ -15,6 +15,9 @@ use super::{Island, LogChanges, explain};
 
 #[cfg(feature = "ssr")]
 const PAGE_LINES: usize = 200;
+/// Fewer are added at a time, so that drawing them does not make scrolling stutter.
+#[cfg(feature = "ssr")]
+const ADDED_LINES: usize = 60;
 /// The most lines in the document at once.
 const WINDOW_LINES: usize = 1000;
 const NEAR_PIXELS: i32 = 40;
@@ -34,7 +37,8 @@ pub struct LogView {
 
 #[server(prefix = "/fn", endpoint = "log", input = Json)]
 async fn read_log(run: RunId, filter: LogFilter, window: LogWindow) -> Result<LogPage, ServerFnError> {
-    local_page(&super::viewer()?, run, &filter, window).await.map_err(ServerFnError::new)
+    let lines = if window == LogWindow::END { PAGE_LINES } else { ADDED_LINES };
+    local_page(&super::viewer()?, run, &filter, window, lines).await.map_err(ServerFnError::new)
 }
 
 /// A page whose times are shifted into the viewer's zone, so that the browser needs only arithmetic.
@@ -44,8 +48,9 @@ async fn local_page(
     run: RunId,
     filter: &LogFilter,
     window: LogWindow,
+    lines: usize,
 ) -> model::Result<LogPage> {
-    let mut page = viewer.engine.log(run, filter, window, PAGE_LINES).await?;
+    let mut page = viewer.engine.log(run, filter, window, lines).await?;
     for line in page.lines.iter_mut().chain(&mut page.unfinished) {
         line.at = viewer.zone.local(model::Timestamp(line.at)).and_utc().timestamp_millis();
     }
@@ -64,13 +69,14 @@ impl LogView {
         const LEAD_IN_LINES: usize = 10;
         let (earlier, later, page) = match focus {
             None => {
-                let page = local_page(viewer, run, &filter, LogWindow::END).await?;
+                let page = local_page(viewer, run, &filter, LogWindow::END, PAGE_LINES).await?;
                 (page.more, false, page)
             }
             Some(line) => {
                 let lead_in = viewer.engine.log(run, &filter, LogWindow::Before(line), LEAD_IN_LINES).await?;
                 let start = lead_in.lines.first().map_or(line, |first| first.number);
-                let page = local_page(viewer, run, &filter, LogWindow::After(start.saturating_sub(1))).await?;
+                let page =
+                    local_page(viewer, run, &filter, LogWindow::After(start.saturating_sub(1)), PAGE_LINES).await?;
                 (lead_in.more, page.more, page)
             }
         };

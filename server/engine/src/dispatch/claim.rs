@@ -1,5 +1,6 @@
 //! Gives an agent the queued runs that are next: by priority, then oldest first, within every limit.
 
+use std::collections::hash_map::Entry;
 use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 
@@ -90,10 +91,10 @@ impl<'a> Claim<'a> {
     }
 
     async fn definition(&mut self, ledger: &mut Ledger, job: &Dispatched) -> Result<Arc<JobDefinition>> {
-        if !self.definitions.contains_key(&job.id) {
+        if let Entry::Vacant(place) = self.definitions.entry(job.id) {
             let stored = definitions::version(ledger.tx(), job.id, job.version).await?;
             let stored = stored.ok_or_else(|| Error::Storage(format!("\"{}\" has no definition", job.name)))?;
-            self.definitions.insert(job.id, Arc::new(stored));
+            place.insert(Arc::new(stored));
         }
         Ok(self.definitions[&job.id].clone())
     }

@@ -23,9 +23,12 @@ pub struct RemoteAgent {
     name: AgentName,
 }
 
-/// The tokens that were looked up lately, by their hashes: when, and the only cluster that each is for.
+/// The tokens that were looked up lately, by their hashes.
 #[derive(Default)]
-pub(crate) struct Admitted(Mutex<HashMap<Vec<u8>, (Timestamp, Option<String>)>>);
+pub(crate) struct Admitted(Mutex<HashMap<Vec<u8>, Lookup>>);
+
+/// When, and the only cluster that the token is for.
+type Lookup = (Timestamp, Option<String>);
 
 impl Engine {
     async fn only_cluster_of(&self, token: &str) -> Result<Option<String>> {

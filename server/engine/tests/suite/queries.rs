@@ -126,6 +126,7 @@ async fn everyday_sql_means_the_same_on_both_databases(app: TestApp) {
         ("date_part('day', min(a)) FROM s", json!(6)),
         ("sum(id) / 8 FROM s", json!(1.5)),
         ("1 / 0", json!(null)),
+        ("max('a\u{a0}b')\u{a0}FROM\u{a0}s", json!("a\u{a0}b")),
         ("CAST(2.7 AS int) - -1", json!(4)),
         ("round(10::float / 3, 2)", json!(3.33)),
         ("floor(sqrt(power(3, 2) + 1))", json!(3)),

@@ -51,6 +51,17 @@ fn tokens(text: &str) -> Result<Vec<TokenWithSpan>> {
     tokens.map_err(|error| fault(error.location, format!("{}.", error.message)))
 }
 
+/// To PostgreSQL a non-breaking space is a letter, but outside quotes it comes only from pasting.
+fn without_pasted_spaces(token: TokenWithSpan) -> Result<Vec<TokenWithSpan>> {
+    match &token.token {
+        Token::Word(word) if word.quote_style.is_none() && word.value.contains('\u{a0}') => {
+            let words = tokens(&word.value.replace('\u{a0}', " "))?;
+            Ok(words.into_iter().map(|word| TokenWithSpan { span: token.span, ..word }).collect())
+        }
+        _ => Ok(vec![token]),
+    }
+}
+
 impl Statement {
     pub fn new(text: &str, dialect: Dialect, context: &Context) -> Result<Self> {
         if text.len() > MAX_QUERY_BYTES {
@@ -61,6 +72,7 @@ impl Statement {
 
     fn checked(text: &str, dialect: Dialect, context: &Context) -> Result<Self> {
         let mut typed = tokens(&text.trim_start_matches('\u{feff}').replace('\0', "\u{fffd}"))?;
+        typed = typed.into_iter().map(without_pasted_spaces).collect::<Result<Vec<_>>>()?.concat();
         typed.retain(|token| !matches!(token.token, Token::Whitespace(_)));
         let mut query = parse(&typed)?;
         let names: Vec<_> = columns(&mut query).iter().map(name_of).collect();
