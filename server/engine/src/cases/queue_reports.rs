@@ -75,7 +75,7 @@ async fn report(conn: &mut Conn, waits: &Waits, queue_load: QueueLoad, now: Time
         other => (other.map(|(wait, _)| wait), &[][..]),
     };
     Ok(QueueReport {
-        flow: flow(conn, waits, &queue.name, now).await?,
+        flow: flow(conn, waits, &queue_load, now).await?,
         blockers: load(conn, waits, first(blockers)).await?,
         wait,
         first_job_ms,
@@ -90,14 +90,17 @@ async fn time_for_job(conn: &mut Conn, head: &ActiveRun, slots: i64) -> Result<i
     Ok(counts.first().map_or(0, |(_, [queued, ..], _)| queued * usual.median_ms / at_once.min(slots)))
 }
 
-async fn flow(conn: &mut Conn, waits: &Waits, queue: &str, now: Timestamp) -> Result<Flow> {
+async fn flow(conn: &mut Conn, waits: &Waits, load: &QueueLoad, now: Timestamp) -> Result<Flow> {
+    let queue = &load.queue.name;
     let ended = queues::last_ended(conn, queue, now - FLOW_MS, FLOW_RUNS).await?;
     let since = ended.get(FLOW_RUNS - 1).map_or(now - FLOW_MS, |(_, [.., stored])| *stored);
     let due = ended.iter().map(|(_, [due, ..])| *due).chain(waits.board.due_times(queue));
     let busy_since = ended.iter().map(|(_, [_, started, _])| *started).min().unwrap_or(now).max(since);
+    let all_are_new = load.oldest_queued.is_none_or(|oldest| oldest >= since);
+    let queued = if all_are_new { load.queued } else { queues::queued_since(conn, queue, since).await? };
     Ok(Flow {
         span_ms: now.since(since).max(SECOND),
-        arrived: due.filter(|due| *due >= since).count() as i64 + queues::queued_since(conn, queue, since).await?,
+        arrived: due.filter(|due| *due >= since).count() as i64 + queued,
         completed: ended.len() as i64,
         busy_ms: now.since(busy_since),
     })
