@@ -107,7 +107,7 @@ pub struct CheckIn {
     pub ended: Vec<Attempt>,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct AgentName {
     pub cluster: String,
     /// Stays the same across restarts, so that the agent's lost runs are settled as soon as it is back.

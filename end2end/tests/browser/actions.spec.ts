@@ -9,6 +9,8 @@ test("run now, cancel and restart act on a real process", async ({ server, page,
   await open("/jobs");
   await page.getByRole("button", { name: "Run job now" }).click();
   await expect(page.getByRole("log")).toContainText("started");
+  // The log may be ahead of the header, and a run that reads queued is cancelled without a question.
+  await expect(status(page)).toHaveText("In progress");
   await press(page, "Cancel");
   await page.getByRole("dialog").getByRole("button", { name: "Cancel the run" }).click();
   await expect(status(page)).toHaveText("Cancelled");

@@ -50,6 +50,7 @@ test("a page on one server follows and cancels a run held through another", { ta
   await expect(page.locator(".log-text")).toHaveText(["one"]);
   server.write("go", "");
   await expect(page.locator(".log-text")).toHaveText(["one", "two"]);
+  await expect(page.locator(".run-head header .badge")).toHaveText("In progress");
   await page.locator(".run-head").getByRole("button", { name: "Cancel", exact: true }).click();
   await page.getByRole("button", { name: "Cancel the run" }).click();
   await expect(page.locator(".run-head header .badge")).toHaveText("Cancelled");

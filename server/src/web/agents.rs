@@ -23,7 +23,8 @@ impl FromRequestParts<App> for Agent {
 
     async fn from_request_parts(request: &mut Parts, app: &App) -> Result<Self, Problem> {
         let token = super::auth::bearer(&request.headers).ok_or(Error::Unauthenticated)?;
-        let Query(name) = Query::try_from_uri(&request.uri).map_err(|why| Error::Invalid(why.body_text()))?;
+        // A missing name is refused too, once the token has been checked.
+        let Query(name) = Query::try_from_uri(&request.uri).unwrap_or_default();
         Ok(Self(app.engine.admit_agent(&token, name).await?))
     }
 }
