@@ -1,3 +1,4 @@
+import { spawnSync } from "node:child_process";
 import { parseArgs } from "node:util";
 import type { Database } from "../support/server.ts";
 import { sleep } from "../support/wait.ts";
@@ -47,8 +48,11 @@ async function attempt(database: Database, count: number): Promise<void> {
       console.log(`  ${fired.flat().filter((other) => other === name).length} × ${name}`);
     }
   } catch (error) {
-    for (const { command } of [...world.servers, ...world.agents])
-      console.error(`---\n${command?.stderr.slice(-1500)}`);
+    for (const { command } of [...world.servers, ...world.agents]) {
+      const { pid, exitCode, signalCode } = command?.process ?? {};
+      const threads = spawnSync("ps", ["-L", "-o", "tid,stat,pcpu,wchan:30,comm", "-p", String(pid)]).stdout;
+      console.error(`--- ${pid}: ${exitCode ?? signalCode ?? "alive"}\n${threads}${command?.stderr.slice(-1500)}`);
+    }
     console.error(`${database}, seed ${seed}:`, error);
     process.exitCode = 1;
   } finally {
