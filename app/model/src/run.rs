@@ -301,12 +301,17 @@ impl Run {
 
     /// Nobody knows how far it came, nor perhaps whether it has stopped.
     pub fn was_lost(&self) -> bool {
-        self.state() == State::Ended(Outcome::AgentKilled)
+        matches!(self.state(), State::Ended(Outcome::AgentKilled | Outcome::Runtime))
     }
 
     /// Ends a run whose agent or reporter has vanished. A watched run's reporter may still correct this.
     pub fn lose(&mut self, now: Timestamp, why: String) {
-        let outcome = if self.cancelled_by.is_some() { Outcome::Cancelled } else { Outcome::AgentKilled };
+        self.end_unreported(Outcome::AgentKilled, now, why);
+    }
+
+    /// Ends a run whose ending nobody will report.
+    pub fn end_unreported(&mut self, outcome: Outcome, now: Timestamp, why: String) {
+        let outcome = if self.cancelled_by.is_some() { Outcome::Cancelled } else { outcome };
         self.execution.end(outcome, now, Some(why));
         self.presumed.ending = self.is_watched();
         self.lease_until = None;

@@ -6,6 +6,7 @@ import { join } from "node:path";
 import { createServer } from "node:tls";
 import { Agent } from "../../support/agent.ts";
 import { expect, gate, sleep, step, test, until } from "../../support/fixtures.ts";
+import { mockHttp } from "../../support/mock-http.ts";
 import { isAlive } from "../../support/processes.ts";
 import { LossyProxy } from "../../support/proxy.ts";
 
@@ -51,6 +52,22 @@ test("an agent connects over TLS, and only to a server that it trusts", { tag: "
   const agent = await new Agent(server, "far", { RUNBOARD_URL, SSL_CERT_FILE: cert }).start();
   await server.define({ job: FAR + step("work", "true") });
   expect(await server.run("job")).toMatchObject({ outcome: "success", agent: agent.name });
+});
+
+test("a run whose ending cannot be recorded fails as runtime, and is not repeated", async ({ server }) => {
+  const proxy = await mockHttp(async ({ url, headers: { authorization }, body }, response) => {
+    if (url.includes("/report")) return response.writeHead(413).end();
+    const answer = await fetch(server.url + url, { method: "POST", headers: { authorization }, body }).catch(() => {});
+    response.writeHead(answer?.status ?? 502).end(await answer?.text().catch(() => ""));
+  });
+  await server.define({ job: `${FAR}retries = 2\nretry_delay = "10ms"${step("work", "echo once >> executed")}` });
+  const agent = await new Agent(server, "far", { RUNBOARD_URL: proxy.url }).start();
+  expect(await server.run("job")).toMatchObject({
+    outcome: "runtime",
+    error: expect.stringMatching(/could not record/),
+  });
+  expect(agent.command.stderr).toContain("413");
+  expect([server.read("executed"), (await server.runs()).length]).toEqual(["once\n", 1]);
 });
 
 test("shards spread across agents", async ({ server }) => {

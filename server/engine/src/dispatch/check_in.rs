@@ -6,13 +6,16 @@ use async_trait::async_trait;
 use model::agent::{AgentState, Attempt, CheckIn, Orders, Presence, StopReason};
 use model::cluster::ClusterAction;
 use model::run::Run;
-use model::{Result, State};
+use model::{Outcome, Result, State};
 use store::clusters;
 use store::dispatch::{self, Dispatched};
 
 use super::claim::Claim;
 use super::{Board, assignment};
 use crate::writer::{Ledger, Write};
+
+const ENDING_LOST: &str =
+    "Runboard could not record how this run ended, so its work may have been done. The agent's own log has the cause.";
 
 pub(super) struct Heartbeat {
     pub check_in: CheckIn,
@@ -70,7 +73,8 @@ impl Heartbeat {
                 // This check-in was held up on its way, and a later one has overtaken it.
                 Some(claimed_in) if claimed_in >= *turn => {}
                 Some(_) if !ended.contains(&attempt) => run.take_back(now),
-                _ => run.lose(now, format!("The agent {agent} stopped while this ran.")),
+                Some(_) => run.end_unreported(Outcome::Runtime, now, ENDING_LOST.into()),
+                None => run.lose(now, format!("The agent {agent} stopped while this ran.")),
             }
             ledger.put(Some(before), run.clone());
         }

@@ -48,7 +48,7 @@ async fn a_run_that_its_agent_let_go_of_is_not_given_again(app: TestApp) {
     agent.claim().await;
     let ended = std::mem::take(&mut agent.held);
     assert!(app.engine.check_in(CheckIn { ended, ..agent.next_check_in() }).await.unwrap().start.is_empty());
-    assert_eq!(app.run(run).await.state(), KILLED);
+    assert_eq!(app.run(run).await.state(), State::Ended(Outcome::Runtime));
 }
 
 async fn a_lost_run_is_retried_only_if_its_job_says_so(app: TestApp) {
