@@ -22,6 +22,12 @@ async function kill(command: Command | undefined): Promise<void> {
   assert.equal(command.process.signalCode, "SIGKILL");
 }
 
+/** Below an agent are its keepers, and below a busy keeper is a step. */
+function isAtWork(agent: Command | undefined): boolean {
+  const pid = Number(agent?.process.pid);
+  return tree(pid).some((process) => process.pid !== pid && process.parent !== pid);
+}
+
 async function freeze(command: Command | undefined, random: Random): Promise<void> {
   command?.process.kill("SIGSTOP");
   await until(() => tree(Number(command?.process.pid))[0].state === "T");
@@ -35,7 +41,10 @@ const fillDatabaseDisk =
     await until(async () => (await ask(server, "/healthz"))?.code === 200);
     const running = postgres ? 0 : await server.trigger("probe");
     if (running) await server.printed(running, "tick");
+    // Held still, so that the filler cannot also take the reserve that the server gives up.
+    server.command?.process.kill("SIGSTOP");
     databaseDisk.fill(what);
+    server.command?.process.kill("SIGCONT");
     // PostgreSQL notices only when a table must grow.
     const log = (): string[] => (postgres ? [randomBytes(300_000).toString("base64")] : []);
     const report = (): Json => ({ job: "bulk", external_id: crypto.randomUUID(), status: "finished", log: log() });
@@ -92,6 +101,8 @@ const loseAnswer =
 export const OF_AGENTS: Record<string, Fault> = {
   async "kill an agent"({ agents }: World, random: Random): Promise<void> {
     const agent = random.pick(agents);
+    // An agent with a step at work is preferred, so that kills cost runs.
+    await until(() => isAtWork(agent.command), 3000).catch(() => {});
     await kill(agent.command);
     await lasting(random);
     await agent.start();
