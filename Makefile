@@ -4,7 +4,7 @@ TARGET := $(abspath $(or $(CARGO_TARGET_DIR),target))
 PYTHON_TOOLS := $(TARGET)/python-tools
 NODE_MODULES := end2end/node_modules/.package-lock.json
 
-.PHONY: run release test faults soak lint format bench screenshots
+.PHONY: run release test test-airflow faults soak lint format bench screenshots
 
 run: release ## Start the demo
 	@$(NEED) python3
@@ -15,10 +15,15 @@ release: ## Build target/release/runboard
 	cargo build --locked --release
 
 test: $(NODE_MODULES) $(PYTHON_TOOLS)/installed ## Run every test, on SQLite and PostgreSQL
-	@$(NEED) cc wasm python3 postgres chromium
+	@$(NEED) cc wasm python3 postgres chromium redis rabbitmq curl
 	$(WITH_POSTGRES) cargo test --locked --workspace
 	cargo build --locked --workspace
 	cd end2end && PYTHON_TOOLS=$(PYTHON_TOOLS) RUNBOARD_BIN=$(TARGET)/debug/runboard $(WITH_POSTGRES) npx playwright test
+
+test-airflow: $(NODE_MODULES) $(TARGET)/airflow/installed ## Test against a real Airflow 3
+	@$(NEED) cc wasm postgres chromium
+	cargo build --locked --workspace
+	cd end2end && AIRFLOW_TOOLS=$(TARGET)/airflow RUNBOARD_BIN=$(TARGET)/debug/runboard $(WITH_POSTGRES) npx playwright test --config airflow
 
 faults: $(NODE_MODULES) ## Break servers, agents, the network and the disk, and check the guarantees
 	@$(NEED) cc wasm postgres
@@ -36,7 +41,7 @@ lint: $(NODE_MODULES) $(PYTHON_TOOLS)/installed ## Check formatting, lints and t
 	cargo clippy --locked --package runboard-frontend --target wasm32-unknown-unknown -- -D warnings
 	end2end/node_modules/.bin/biome ci
 	cd end2end && npx tsc
-	$(PYTHON_TOOLS)/bin/ruff check --line-length 120 examples
+	$(PYTHON_TOOLS)/bin/ruff check --line-length 120 examples end2end/support end2end/airflow
 	$(PYTHON_TOOLS)/bin/mypy --strict examples
 	$(PYTHON_TOOLS)/bin/shellcheck .ci/run end2end/scripts/need end2end/scripts/with-*
 
@@ -44,13 +49,13 @@ format: $(NODE_MODULES)
 	cargo fmt --all
 	end2end/node_modules/.bin/biome check --write
 
-bench: release $(NODE_MODULES) ## Measure; ARGS="--runs 100000 --postgres" changes the size or the database
-	@$(NEED) python3 postgres chromium
-	cd end2end && RUNBOARD_BIN=$(TARGET)/release/runboard DURABLE=1 $(WITH_POSTGRES) npx tsx bench/main.ts $(ARGS)
+bench: release $(NODE_MODULES) $(PYTHON_TOOLS)/installed ## Measure; ARGS="--runs 100000 --postgres" changes the size or the database
+	@$(NEED) python3 postgres chromium redis
+	cd end2end && PYTHON_TOOLS=$(PYTHON_TOOLS) RUNBOARD_BIN=$(TARGET)/release/runboard DURABLE=1 $(WITH_POSTGRES) npx tsx bench/main.ts $(ARGS)
 
-screenshots: release $(NODE_MODULES) ## Remake the pictures in docs/images
-	@$(NEED) python3 chromium
-	cd end2end && RUNBOARD_BIN=$(TARGET)/release/runboard npx tsx scripts/screenshots.ts
+screenshots: release $(NODE_MODULES) $(PYTHON_TOOLS)/installed ## Remake the pictures in docs/images
+	@$(NEED) python3 chromium redis
+	cd end2end && PYTHON_TOOLS=$(PYTHON_TOOLS) RUNBOARD_BIN=$(TARGET)/release/runboard npx tsx scripts/screenshots.ts
 
 $(NODE_MODULES): end2end/package-lock.json
 	@$(NEED) node
@@ -60,4 +65,10 @@ $(PYTHON_TOOLS)/installed: end2end/requirements.txt
 	@$(NEED) venv
 	python3 -m venv $(PYTHON_TOOLS)
 	$(PYTHON_TOOLS)/bin/pip install --quiet --requirement $<
+	touch $@
+
+$(TARGET)/airflow/installed: end2end/airflow/requirements.txt
+	@$(NEED) venv
+	python3 -m venv $(TARGET)/airflow
+	$(TARGET)/airflow/bin/pip install --quiet --requirement $<
 	touch $@

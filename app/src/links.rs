@@ -11,6 +11,8 @@ pub const JOBS: &str = "/jobs";
 pub const HISTORY: &str = "/history";
 pub const MONITOR: &str = "/monitor";
 pub const CLUSTERS: &str = "/clusters";
+pub const SOURCES: &str = "/sources";
+pub const UPLOAD: &str = "/sources/upload";
 pub const QUERY: &str = "/query";
 pub const QUERY_EXPORT: &str = "/query/export";
 pub const EXPORT: &str = "/history/export";
@@ -18,6 +20,11 @@ pub const EXPORT: &str = "/history/export";
 /// The keys of the snapshot viewer, and those that mean something for one run only.
 pub(crate) const DATA_KEYS: [&str; 6] = ["data", "as", "find", "part", "row", "value"];
 const RUN_KEYS: [&str; 5] = ["step", "line", "flip", "within", "skip"];
+
+/// `secret` is a check's UUID, or the ping key.
+pub fn ping(origin: &str, secret: &str) -> String {
+    format!("{origin}/ping/{secret}")
+}
 
 pub fn webhook(origin: &str, secret: &str) -> String {
     format!("{origin}/hooks/{secret}")
@@ -44,7 +51,7 @@ impl Link {
     pub fn local(address: &str) -> Self {
         let (path, query) = address.split_once('?').unwrap_or((address, ""));
         let is_job = path.strip_prefix("/jobs/").is_some_and(|id| id.parse::<JobId>().is_ok());
-        if is_job || [JOBS, HISTORY, MONITOR, CLUSTERS, QUERY].contains(&path) {
+        if is_job || [JOBS, HISTORY, MONITOR, CLUSTERS, SOURCES, QUERY].contains(&path) {
             Self::parse(path, query)
         } else {
             Self::to(JOBS)

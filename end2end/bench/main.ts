@@ -5,6 +5,7 @@ import { inBrowser } from "./browser.ts";
 import { commandLine, exporting, idle, load, reads } from "./history.ts";
 import { monitor, queries } from "./monitor.ts";
 import { running, scheduling } from "./runner.ts";
+import { celery, importing, lineage } from "./sources.ts";
 
 const { values } = parseArgs({
   options: {
@@ -29,6 +30,10 @@ const PARTS: Record<string, (server: Server) => Promise<void>> = {
   monitor,
   queries,
   agents,
+  celery,
+  lineage,
+  import: importing("started", "finished"),
+  "import-endings": importing("finished"),
 };
 
 for (const name of values.only ?? Object.keys(PARTS)) {

@@ -1,10 +1,9 @@
 import { execFile, execFileSync } from "node:child_process";
 import { randomBytes } from "node:crypto";
-import { once } from "node:events";
 import { writeFileSync } from "node:fs";
-import { type AddressInfo, createServer } from "node:net";
 import { join, resolve } from "node:path";
 import { promisify } from "node:util";
+import { freePort } from "../support/program.ts";
 
 const NEED = resolve(import.meta.dirname, "../scripts/need");
 // PostgreSQL refuses to run as root.
@@ -23,10 +22,7 @@ export class Postgres {
   }
 
   async create(): Promise<this> {
-    const [probe, password] = [createServer().listen(0, "127.0.0.1"), randomBytes(16).toString("hex")];
-    await once(probe, "listening");
-    const { port } = probe.address() as AddressInfo;
-    probe.close();
+    const [port, password] = [await freePort(), randomBytes(16).toString("hex")];
     writeFileSync(join(this.folder, "password"), password);
     await this.run("initdb", ..."-U runboard -A password --pwfile password -E UTF8 --no-locale".split(" "));
     this.url = `postgres://runboard:${password}@127.0.0.1:${port}/postgres`;

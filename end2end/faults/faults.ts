@@ -100,9 +100,8 @@ const loseAnswer =
 
 export const OF_AGENTS: Record<string, Fault> = {
   async "kill an agent"({ agents }: World, random: Random): Promise<void> {
-    const agent = random.pick(agents);
-    // An agent with a step at work is preferred, so that kills cost runs.
-    await until(() => isAtWork(agent.command), 3000).catch(() => {});
+    const inTurn = random.shuffled(agents);
+    const agent = await until(() => inTurn.find(({ command }) => isAtWork(command)));
     await kill(agent.command);
     await lasting(random);
     await agent.start();
@@ -122,8 +121,12 @@ export const OF_AGENTS: Record<string, Fault> = {
     const failures = async (): Promise<number | undefined> =>
       (await ask(random.pick(servers), "/api/v1/runs/counts?outcome=agent&children=true"))?.failed;
     const before = await until(async () => (await failures())?.toString());
-    agentDisk.fill(random.pick(["bytes", "inodes"] as const));
-    await until(async () => Number(await failures()) > Number(before));
+    const what = random.pick(["bytes", "inodes"] as const);
+    await until(async () => {
+      // Each run that ends gives back enough for the next.
+      agentDisk.fill(what);
+      return Number(await failures()) > Number(before);
+    });
     agentDisk.free();
   },
 };

@@ -108,7 +108,9 @@ function limitsHold(runs: Json[], executed: Map<number, Execution>): void {
 
 async function successIsWhole(server: Server, runs: Json[], executed: Map<number, Execution>): Promise<void> {
   const lines = Array.from({ length: LOG_LINES }, (_, n) => `${n + 1}\n`).join("");
-  for (const { id } of runs.filter((run) => LIMITED.includes(run.job) && run.outcome === "success")) {
+  for (const run of runs.filter((run) => LIMITED.includes(run.job) && run.outcome === "success")) {
+    // A retry does not repeat a step that the lost run turned out to have finished.
+    const id = (run.restart_of && (await server.get(`/runs/${run.id}`)).steps[0].reused_from) || run.id;
     assert.ok(executed.get(id)?.end, `Run ${id} reads as a success, and never finished.`);
     assert.equal(await server.log(id), lines, `The log of run ${id} is not what it printed.`);
   }

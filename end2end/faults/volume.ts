@@ -13,10 +13,10 @@ export class Volume {
   }
 
   fill(what: "bytes" | "inodes"): void {
-    mkdirSync(this.filler);
+    mkdirSync(this.filler, { recursive: true });
     // Others write meanwhile, so it goes on until nothing is left.
-    for (let n = 0, disk = statfsSync(this.path); disk.bavail && disk.ffree; disk = statfsSync(this.path)) {
-      const file = join(this.filler, String(n++));
+    for (let disk = statfsSync(this.path); disk.bavail && disk.ffree; disk = statfsSync(this.path)) {
+      const file = join(this.filler, crypto.randomUUID());
       const bytes = Math.max(disk.bavail - 256, Math.ceil(disk.bavail / 2)) * disk.bsize;
       try {
         if (what === "inodes") writeFileSync(file, "");

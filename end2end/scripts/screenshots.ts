@@ -1,6 +1,8 @@
 import { resolve } from "node:path";
 import { chromium } from "@playwright/test";
 import { Agent } from "../support/agent.ts";
+import { Redis } from "../support/brokers.ts";
+import { Celery } from "../support/celery.ts";
 import { launchOptions } from "../support/chromium.ts";
 import { type Json, Server, TOKEN } from "../support/server.ts";
 import { until } from "../support/wait.ts";
@@ -12,7 +14,9 @@ WHERE task_event_type = 'finished' AND job_name = 'orders-load'
 GROUP BY 1
 ORDER BY 2 DESC`;
 
-const server = await new Server("sqlite").start("demo");
+const [server, celery] = [new Server("sqlite"), new Celery(await new Redis().start())];
+server.env.RUNBOARD_CELERY = celery.broker.url;
+await server.start("demo");
 const browser = await chromium.launch(launchOptions);
 try {
   for (const _ of [1, 2]) await new Agent(server, "etl").start();
@@ -28,8 +32,14 @@ try {
     ["snapshot", `/history?job=orders-load&run=${load.id}&data=parse`, "dark"],
     ["monitor", "/monitor", "light"],
     ["clusters", "/clusters", "light"],
+    ["sources", "/sources", "light"],
     ["query", `/query?sql=${encodeURIComponent(BY_STAGE)}`, "light"],
   ] as const) {
+    if (name === "sources") {
+      await celery.worker();
+      await server.reported((await celery.send({ name: "note" }, { name: "flaky" }))[1]);
+      await fetch((await server.post("/checks", { name: "backup" })).url);
+    }
     const extraHTTPHeaders = { authorization: `Bearer ${TOKEN}` };
     const page = await browser.newPage({ viewport: { width: 1440, height: 760 }, colorScheme, extraHTTPHeaders });
     await page.goto(server.url + path);
@@ -39,4 +49,5 @@ try {
 } finally {
   await browser.close();
   await server.remove();
+  await celery.remove();
 }

@@ -130,6 +130,23 @@ export class Server {
     await until(async () => (await this.log(id)).includes(text));
   }
 
+  /** The run that a source knows by this id, once it is as `wanted` says. */
+  reported(externalId: string, wanted: (run: Json) => unknown = (run) => run.outcome): Promise<Json> {
+    return until(async () => {
+      const run = (await this.runs("children=true")).find((run) => run.external_id === externalId);
+      return run && wanted(run) && this.get(`/runs/${run.id}`);
+    });
+  }
+
+  /** The source of this kind, once it is as `wanted` says. */
+  source(kind: string, wanted: (source: Json) => unknown = () => true): Promise<Json> {
+    return until(async () => (await this.get("/sources")).items.find((one: Json) => one.kind === kind && wanted(one)));
+  }
+
+  async sql(query: string): Promise<Json[]> {
+    return (await this.post("/sql", { query })).rows;
+  }
+
   /** Oldest first. */
   async runs(query = ""): Promise<Json[]> {
     return (await this.get(`/runs?limit=500&${query}`)).items.reverse();

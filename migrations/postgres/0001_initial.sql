@@ -18,6 +18,16 @@ CREATE TABLE jobs (
     created_at BIGINT NOT NULL,
     -- While it is being deleted: 1 for its runs, 2 for their output.
     removal BIGINT,
+    -- For a watched job: the pattern of its name, what people set as JSON, and two of those settings again.
+    family TEXT COLLATE "C",
+    watch TEXT COLLATE "C",
+    deadline BIGINT,
+    silence_ms BIGINT,
+    -- The source's own limit, for when nobody sets one.
+    usual_silence_ms BIGINT,
+    -- The times of the events that named what it reads and writes.
+    reads_at BIGINT,
+    writes_at BIGINT,
     -- The rest is set for own jobs, from the current definition. Only its origin may retire a job.
     origin TEXT COLLATE "C",
     version BIGINT,
@@ -47,6 +57,8 @@ CREATE TABLE jobs (
 
 CREATE UNIQUE INDEX jobs_by_name ON jobs (name, source, namespace) WHERE removal IS NULL;
 CREATE UNIQUE INDEX jobs_by_webhook ON jobs (webhook_secret) WHERE webhook_secret IS NOT NULL;
+CREATE INDEX jobs_by_source ON jobs (source, namespace, family) WHERE removal IS NULL;
+CREATE INDEX jobs_expected ON jobs (deadline) WHERE deadline IS NOT NULL;
 CREATE INDEX jobs_held ON jobs (hold_ends_at) WHERE hold_ends_at IS NOT NULL;
 CREATE INDEX jobs_listening ON jobs (takes_messages) WHERE takes_messages = 1;
 CREATE INDEX jobs_being_deleted ON jobs (removal) WHERE removal IS NOT NULL;
@@ -157,6 +169,8 @@ CREATE TABLE runs (
     triggered_by TEXT COLLATE "C" NOT NULL,
     actor TEXT COLLATE "C",
     external_id TEXT COLLATE "C",
+    -- Within what that id is unique: its job's id, or a negative number for a whole source.
+    id_scope BIGINT,
     parent_id BIGINT,
     presumed BIGINT NOT NULL,
     agent TEXT COLLATE "C",
@@ -168,7 +182,12 @@ CREATE TABLE runs (
     end_stored BIGINT,
     start_stored_on DATE GENERATED ALWAYS AS (DATE '1970-01-01' + CAST(start_stored / 86400000 AS INT)) STORED,
     end_stored_on DATE GENERATED ALWAYS AS (DATE '1970-01-01' + CAST(end_stored / 86400000 AS INT)) STORED,
-    -- The rest is set for own runs.
+    -- What some sources say of a watched run. The handle is JSON.
+    handle TEXT COLLATE "C",
+    awaited_parent TEXT COLLATE "C",
+    reported_as TEXT COLLATE "C",
+    imported BIGINT NOT NULL DEFAULT 0,
+    -- The rest is set for own runs, and a few of them for watched ones.
     method TEXT COLLATE "C",
     restart_of BIGINT,
     resumes BIGINT NOT NULL DEFAULT 0,
@@ -208,7 +227,8 @@ CREATE INDEX runs_started ON runs (start_stored_on) WHERE start_stored_on IS NOT
 CREATE INDEX runs_ended ON runs (end_stored_on, end_stored) WHERE end_stored_on IS NOT NULL;
 CREATE INDEX runs_ended_in_queue ON runs (ran_in_queue, end_stored) WHERE ran_in_queue IS NOT NULL AND end_stored IS NOT NULL;
 CREATE INDEX runs_restarts ON runs (restart_of) WHERE restart_of IS NOT NULL;
-CREATE UNIQUE INDEX runs_by_external_id ON runs (job_id, external_id) WHERE external_id IS NOT NULL;
+CREATE UNIQUE INDEX runs_by_external_id ON runs (id_scope, external_id) WHERE external_id IS NOT NULL;
+CREATE INDEX runs_awaiting_parent ON runs (awaited_parent) WHERE awaited_parent IS NOT NULL;
 CREATE UNIQUE INDEX runs_by_slot ON runs (job_id, slot) WHERE slot IS NOT NULL;
 CREATE UNIQUE INDEX runs_by_key ON runs (job_id, idempotency_key) WHERE idempotency_key IS NOT NULL;
 CREATE INDEX runs_by_parent ON runs (parent_id, state) WHERE parent_id IS NOT NULL;
@@ -321,6 +341,20 @@ CREATE TABLE log_chunks (
 );
 CREATE INDEX log_chunks_tail ON log_chunks (run_id, bytes_before) WHERE in_tail = 1;
 CREATE INDEX log_chunks_by_digest ON log_chunks (run_id, digest) WHERE digest IS NOT NULL;
+
+-- How each source is doing, as JSON. The name is that of a connection, or empty.
+CREATE TABLE sources (
+    kind TEXT COLLATE "C" NOT NULL,
+    name TEXT COLLATE "C" NOT NULL,
+    traffic TEXT COLLATE "C" NOT NULL,
+    PRIMARY KEY (kind, name)
+);
+
+CREATE TABLE settings (
+    name TEXT COLLATE "C" NOT NULL,
+    value TEXT COLLATE "C" NOT NULL,
+    PRIMARY KEY (name)
+);
 
 -- Views of History, and queries.
 CREATE TABLE saved_views (

@@ -18,6 +18,16 @@ CREATE TABLE jobs (
     created_at INTEGER NOT NULL,
     -- While it is being deleted: 1 for its runs, 2 for their output.
     removal INTEGER,
+    -- For a watched job: the pattern of its name, what people set as JSON, and two of those settings again.
+    family TEXT,
+    watch TEXT,
+    deadline INTEGER,
+    silence_ms INTEGER,
+    -- The source's own limit, for when nobody sets one.
+    usual_silence_ms INTEGER,
+    -- The times of the events that named what it reads and writes.
+    reads_at INTEGER,
+    writes_at INTEGER,
     -- The rest is set for own jobs, from the current definition. Only its origin may retire a job.
     origin TEXT,
     version INTEGER,
@@ -47,6 +57,8 @@ CREATE TABLE jobs (
 
 CREATE UNIQUE INDEX jobs_by_name ON jobs (name, source, namespace) WHERE removal IS NULL;
 CREATE UNIQUE INDEX jobs_by_webhook ON jobs (webhook_secret) WHERE webhook_secret IS NOT NULL;
+CREATE INDEX jobs_by_source ON jobs (source, namespace, family) WHERE removal IS NULL;
+CREATE INDEX jobs_expected ON jobs (deadline) WHERE deadline IS NOT NULL;
 CREATE INDEX jobs_held ON jobs (hold_ends_at) WHERE hold_ends_at IS NOT NULL;
 CREATE INDEX jobs_listening ON jobs (takes_messages) WHERE takes_messages = 1;
 CREATE INDEX jobs_being_deleted ON jobs (removal) WHERE removal IS NOT NULL;
@@ -157,6 +169,8 @@ CREATE TABLE runs (
     triggered_by TEXT NOT NULL,
     actor TEXT,
     external_id TEXT,
+    -- Within what that id is unique: its job's id, or a negative number for a whole source.
+    id_scope INTEGER,
     parent_id INTEGER,
     presumed INTEGER NOT NULL,
     agent TEXT,
@@ -168,7 +182,12 @@ CREATE TABLE runs (
     end_stored INTEGER,
     start_stored_on TEXT GENERATED ALWAYS AS (date(start_stored / 1000, 'unixepoch')),
     end_stored_on TEXT GENERATED ALWAYS AS (date(end_stored / 1000, 'unixepoch')),
-    -- The rest is set for own runs.
+    -- What some sources say of a watched run. The handle is JSON.
+    handle TEXT,
+    awaited_parent TEXT,
+    reported_as TEXT,
+    imported INTEGER NOT NULL DEFAULT 0,
+    -- The rest is set for own runs, and a few of them for watched ones.
     method TEXT,
     restart_of INTEGER,
     resumes INTEGER NOT NULL DEFAULT 0,
@@ -208,7 +227,8 @@ CREATE INDEX runs_started ON runs (start_stored_on) WHERE start_stored_on IS NOT
 CREATE INDEX runs_ended ON runs (end_stored_on, end_stored) WHERE end_stored_on IS NOT NULL;
 CREATE INDEX runs_ended_in_queue ON runs (ran_in_queue, end_stored) WHERE ran_in_queue IS NOT NULL AND end_stored IS NOT NULL;
 CREATE INDEX runs_restarts ON runs (restart_of) WHERE restart_of IS NOT NULL;
-CREATE UNIQUE INDEX runs_by_external_id ON runs (job_id, external_id) WHERE external_id IS NOT NULL;
+CREATE UNIQUE INDEX runs_by_external_id ON runs (id_scope, external_id) WHERE external_id IS NOT NULL;
+CREATE INDEX runs_awaiting_parent ON runs (awaited_parent) WHERE awaited_parent IS NOT NULL;
 CREATE UNIQUE INDEX runs_by_slot ON runs (job_id, slot) WHERE slot IS NOT NULL;
 CREATE UNIQUE INDEX runs_by_key ON runs (job_id, idempotency_key) WHERE idempotency_key IS NOT NULL;
 CREATE INDEX runs_by_parent ON runs (parent_id, state) WHERE parent_id IS NOT NULL;
@@ -321,6 +341,20 @@ CREATE TABLE log_chunks (
 ) STRICT;
 CREATE INDEX log_chunks_tail ON log_chunks (run_id, bytes_before) WHERE in_tail = 1;
 CREATE INDEX log_chunks_by_digest ON log_chunks (run_id, digest) WHERE digest IS NOT NULL;
+
+-- How each source is doing, as JSON. The name is that of a connection, or empty.
+CREATE TABLE sources (
+    kind TEXT NOT NULL,
+    name TEXT NOT NULL,
+    traffic TEXT NOT NULL,
+    PRIMARY KEY (kind, name)
+) STRICT;
+
+CREATE TABLE settings (
+    name TEXT NOT NULL,
+    value TEXT NOT NULL,
+    PRIMARY KEY (name)
+) STRICT;
 
 -- Views of History, and queries.
 CREATE TABLE saved_views (

@@ -43,6 +43,11 @@ enum Command {
     OfRuns(client::runs::Command),
     #[command(flatten)]
     OfClusters(client::clusters::Command),
+    #[command(flatten)]
+    OfSources(client::sources::Command),
+    /// Bring in a crontab, or another system's history
+    #[command(subcommand)]
+    Import(client::import::Command),
     /// Query task_executions, runs and jobs
     Sql(client::sql::Sql),
     /// Run a command here, and report it to a server
@@ -79,6 +84,8 @@ fn main() -> ExitCode {
             Command::Run(command) => command.run(),
             Command::OfJobs(command) => command.run(),
             Command::OfRuns(command) => command.run(),
+            Command::OfSources(command) => command.run(),
+            Command::Import(command) => command.run(),
             Command::Sql(command) => command.run(),
             Command::Schema => print(engine::job_file::SCHEMA.as_bytes()),
             Command::Completions { shell } => {

@@ -1,6 +1,8 @@
 //! What a person can do to a run, in which states, and to what effect.
 
+use crate::job::{Job, Source};
 use crate::run::{Run, RunKind, waiting_state};
+use crate::watched::Handle;
 use crate::{Outcome, State, Timestamp};
 
 words! {
@@ -20,6 +22,15 @@ pub enum Verdict {
     Refused(&'static str),
 }
 
+/// How an action reaches a run that another program executes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Way<'a> {
+    Webhook(&'a str),
+    /// Its reporter asks whether it was cancelled.
+    Reporter,
+    Connection,
+}
+
 impl Action {
     /// As in "it was cancelled".
     pub fn done(self) -> &'static str {
@@ -31,11 +42,49 @@ impl Action {
         }
     }
 
+    /// A webhook that someone has named comes before what the source can do by itself.
+    pub fn way<'a>(self, run: &Run, job: &'a Job) -> Result<Way<'a>, &'static str> {
+        let (url, no_way) = match self {
+            Self::Restart => (
+                &job.watch.restart_url,
+                "Another program runs this job. Give the job a restart webhook to restart it from here.",
+            ),
+            Self::Cancel => (
+                &job.watch.cancel_url,
+                "Another program runs this job. Give the job a cancel webhook to cancel it from here.",
+            ),
+            Self::Park | Self::Unpark => return Err("Another program decides when this run starts."),
+        };
+        let has_connection = job.source == Source::Celery || run.in_airflow().is_some();
+        match url {
+            _ if job.removal.is_some() => Err("Its job is being deleted."),
+            Some(url) => Ok(Way::Webhook(url)),
+            None if self == Self::Cancel && run.outside.handle == Some(Handle::Cancellable) => Ok(Way::Reporter),
+            None if has_connection && job.is_connected => Ok(Way::Connection),
+            None if has_connection => {
+                Err("This server is not connected to the system that runs it. The Sources page says how.")
+            }
+            None => Err(no_way),
+        }
+    }
+
+    /// For a run of any job, own or watched.
+    pub fn verdict_in(self, run: &Run, job: &Job) -> Verdict {
+        match (self, self.way(run, job)) {
+            _ if !run.is_watched() => self.verdict(run),
+            (Self::Cancel, _) if run.state().has_ended() => self.verdict(run),
+            (_, Err(why)) => Verdict::Refused(why),
+            (Self::Restart, _) if run.state().has_ended() => Verdict::Allowed,
+            _ => self.verdict(run),
+        }
+    }
+
+    /// As far as the run's own state decides.
     pub fn verdict(self, run: &Run) -> Verdict {
         use Verdict::{Allowed, Needless, Refused};
         match (self, run.state()) {
             (Self::Cancel, State::Ended(_)) => Needless("It has already ended."),
-            _ if run.is_watched() => Refused("Another program runs this job and only reports to Runboard."),
+
             (Self::Cancel, _) if run.cancelled_by.is_some() => Needless("It is already being cancelled."),
             (Self::Restart, _) if run.kind == RunKind::Shard => {
                 Refused("It is a shard. Restart the run that it is a part of.")

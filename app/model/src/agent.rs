@@ -29,6 +29,11 @@ impl Default for Lease {
 }
 
 impl Lease {
+    /// An agent that was seen after this is live.
+    pub fn live_since(self, now: Timestamp) -> Timestamp {
+        now - self.0
+    }
+
     pub fn part(self, divisor: i64) -> Duration {
         Duration::from_millis((self.0 / divisor) as u64)
     }

@@ -9,6 +9,7 @@ use crate::cluster::Cluster;
 use crate::definition::JobDefinition;
 use crate::filter::RunFilter;
 use crate::history::{Cursor, Effort, Graph, GraphSpan, Histogram, NamedRun, RunPage, SavedView, Shelf, Survey, Tally};
+use crate::import::Import;
 use crate::job::{Job, JobFolder, Version};
 use crate::log::{LogFilter, LogPage, LogWindow};
 use crate::monitor::{Active, ActiveRun, Completed, QueueDetail, QueueReport, Stall};
@@ -16,6 +17,7 @@ use crate::query::Answer;
 use crate::queue::Wait;
 use crate::run::Run;
 use crate::snapshot::{Found, Json, Table, ValueAddress, ValuePage};
+use crate::source::SourceStatus;
 use crate::stats::{StageTime, Timings};
 use crate::step::Step;
 use crate::{JobId, Result, RunId, Timestamp};
@@ -80,6 +82,8 @@ pub struct RunDetail {
     pub restarts: Vec<Run>,
     /// Its shards in order, if it was split.
     pub shards: Vec<Run>,
+    /// The first of the runs that its source says it started, oldest first, and whether there are more.
+    pub children: (Vec<NamedRun>, bool),
     pub wait: Option<Wait>,
     /// It is a debug run whose failure someone has dismissed.
     pub is_dismissed: bool,
@@ -147,6 +151,27 @@ pub trait Queries: Send + Sync {
     async fn query(&self, text: &str) -> Result<Answer>;
 }
 
-pub trait Areas: Jobs + History + Logs + Snapshots + Monitor + Queries {}
+/// What restarting a watched run would do.
+#[derive(Clone, Debug)]
+pub struct RestartPlan {
+    pub about: String,
+    /// An input that is probably the run's own, which a person must confirm.
+    pub to_confirm: Option<Json>,
+}
 
-impl<T: Jobs + History + Logs + Snapshots + Monitor + Queries> Areas for T {}
+#[async_trait]
+pub trait Sources: Send + Sync {
+    /// Each connection, and each kind of source that has none.
+    async fn sources(&self) -> Result<Vec<SourceStatus>>;
+    /// The secret part of the addresses that name a check by its slug.
+    async fn ping_key(&self) -> Result<String>;
+    /// The UUID of a check's own address.
+    async fn ping_id(&self, job: JobId) -> Result<Option<String>>;
+    /// Fails with `Error::Conflict` if it cannot be restarted.
+    async fn restart_plan(&self, run: RunId) -> Result<RestartPlan>;
+    fn import(&self, id: &str) -> Result<Import>;
+}
+
+pub trait Areas: Jobs + History + Logs + Snapshots + Monitor + Queries + Sources {}
+
+impl<T: Jobs + History + Logs + Snapshots + Monitor + Queries + Sources> Areas for T {}

@@ -53,6 +53,8 @@ pub struct Agent {
 #[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
 pub struct Cluster {
     pub name: String,
+    /// Its agents are another system's workers, which Runboard cannot stop.
+    pub watched: bool,
     pub state: ClusterState,
     pub halt: Option<Halt>,
     pub jobs: i64,

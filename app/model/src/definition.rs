@@ -16,6 +16,8 @@ pub const LOCAL_CLUSTER: &str = "local";
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct JobDefinition {
     pub description: Option<String>,
+    /// The reason, perhaps empty, for which it arrives paused.
+    pub paused: Option<String>,
     pub timing: Timing,
     pub catch_up: CatchUp,
     /// The jobs whose finishing starts this one.

@@ -1,15 +1,36 @@
 use crate::definition::Endpoint;
 use crate::hold::{Hold, HoldKind};
 use crate::summary::JobSummary;
+use crate::watch::Watch;
 use crate::{JobId, RunId, Timestamp};
 
 pub const MAX_NAME_CHARS: usize = 500;
 
 words! {
-    /// Who runs a job. A job is keyed by source and name, so no reporter can write into an own job.
+    /// Who runs a job. A job is keyed by source, namespace and name, so no reporter can write into an own job.
     Source as "source" {
         Own = "own",
         Report = "report",
+        Ping = "ping",
+        OpenLineage = "openlineage",
+        Celery = "celery",
+        Upsolver = "upsolver",
+        Matillion = "matillion",
+    }
+}
+
+impl Source {
+    pub fn label(self) -> &'static str {
+        ["Runboard", "Reported", "Pings", "OpenLineage", "Celery", "Upsolver import", "Matillion import"][self as usize]
+    }
+
+    pub fn is_import(self) -> bool {
+        matches!(self, Self::Upsolver | Self::Matillion)
+    }
+
+    /// Its events say when things happened, so their arrival says nothing.
+    pub fn gives_times(self) -> bool {
+        !matches!(self, Self::Report | Self::Ping)
     }
 }
 
@@ -34,10 +55,14 @@ words! {
 pub struct Job {
     pub id: JobId,
     pub source: Source,
+    pub namespace: String,
     pub name: String,
     pub created_at: Timestamp,
     /// `None` for a watched job.
     pub own: Option<OwnJob>,
+    pub watch: Watch,
+    pub reads: Option<Endpoint>,
+    pub writes: Option<Endpoint>,
     pub summary: JobSummary,
     pub holds: Vec<Hold>,
     /// Of a windowed job.
@@ -45,6 +70,8 @@ pub struct Job {
     pub removal: Option<Removal>,
     /// Its cluster is stopped or has no live agent. It is looked up, not stored.
     pub is_stranded: bool,
+    /// This server can reach the system that runs it. Looked up too.
+    pub is_connected: bool,
 }
 
 /// How far a job's windows have come.
@@ -80,8 +107,6 @@ pub struct OwnJob {
     pub max_running: i64,
     /// It has a step that pausing writes would hold.
     pub has_writes: bool,
-    pub reads: Option<Endpoint>,
-    pub writes: Option<Endpoint>,
 }
 
 /// A job file's text, from the time at which it took effect.
@@ -118,9 +143,32 @@ pub struct JobFolder {
 }
 
 impl Job {
-    /// Where it runs: an own job's cluster, or the host that last reported a watched one.
+    /// Its source and namespace, in words.
+    pub fn origin(&self) -> String {
+        let is_telling = !["", "default", self.source.as_str()].contains(&self.namespace.as_str());
+        if is_telling { format!("{} · {}", self.source.label(), self.namespace) } else { self.source.label().into() }
+    }
+
+    /// What starts its runs, in words.
+    pub fn starts(&self) -> Option<String> {
+        self.own.as_ref().and_then(|own| own.starts.clone()).or(self
+            .watch
+            .expected
+            .as_ref()
+            .map(|expected| expected.in_words.clone()))
+    }
+
+    pub fn cluster(&self) -> Option<&str> {
+        self.own.as_ref().map(|own| own.cluster.as_str()).or((self.source == Source::Celery).then_some(&self.namespace))
+    }
+
+    pub fn next_run_at(&self) -> Option<Timestamp> {
+        self.summary.waiting.scheduled.or(self.watch.expected.as_ref().and_then(|expected| expected.due_at))
+    }
+
+    /// Where it runs: its cluster, or else the host that last reported it.
     pub fn place(&self) -> Option<&str> {
-        self.own.as_ref().map(|own| own.cluster.as_str()).or(self.summary.activity.last_agent.as_deref())
+        self.cluster().or(self.summary.activity.last_agent.as_deref())
     }
 
     pub fn hold(&self, kind: HoldKind) -> Option<&Hold> {

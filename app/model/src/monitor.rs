@@ -39,6 +39,7 @@ pub struct ActiveRun {
     pub steps: Vec<String>,
     pub wait: Option<Wait>,
     pub usual: Option<Usual>,
+    pub why_not_cancelled: Option<&'static str>,
 }
 
 impl ActiveRun {

@@ -3,12 +3,13 @@
 use serde::{Deserialize, Deserializer, Serialize};
 
 use crate::execution::{Counts, Execution, MAX_COUNT, MAX_ERROR_CHARS};
-use crate::job::MAX_NAME_CHARS;
+use crate::job::{MAX_NAME_CHARS, Source};
 use crate::log::{Burst, Level, LogChunk, LogUpdate, Stream};
 use crate::snapshot::{Json, StepOutput};
 use crate::stage::Class;
 use crate::step::{Kept, Step};
 use crate::text::{grouped, shorten};
+use crate::watched::{Facts, Handle, JobKey, WatchedUpdate};
 use crate::{Error, Outcome, Result, RunId, State, Status, Timestamp};
 
 pub const MAX_STEPS: usize = 10_000;
@@ -49,20 +50,15 @@ impl RunUpdate {
         Self { steps, outputs, log: LogUpdate { chunks, unfinished }, ..next }
     }
 
+    pub fn add_lines(&mut self, lines: impl IntoIterator<Item = LineReport>) {
+        self.log.chunks.extend(chunks_of(lines));
+    }
+
     /// For one that came from an agent over the network.
     pub fn check(&self) -> Result<()> {
         let executions = self.steps.iter().map(|step| &step.execution).chain([&self.execution]);
         executions.map(|execution| execution.counts).try_for_each(check_counts).and(self.log.check())
     }
-}
-
-/// An update to a run that another program executes.
-#[derive(Clone, Debug)]
-pub struct WatchedUpdate {
-    pub job: String,
-    pub external_id: String,
-    pub watermark: Option<Timestamp>,
-    pub update: RunUpdate,
 }
 
 /// What a program posts about a run of its own. Reports may come in any order and any number of times.
@@ -96,6 +92,9 @@ pub struct Report {
     pub watermark: Option<Timestamp>,
     /// A promise to report again within this time. If it passes, the run reads `agent_killed` until a report comes.
     pub lease_seconds: Option<i64>,
+    /// A promise to stop the run once its `cancelled_by` is set. It enables the run's Cancel button.
+    #[serde(default)]
+    pub cancellable: bool,
     #[serde(default)]
     pub steps: Vec<StepReport>,
     /// Lines to add to the run's log. The same lines sent again are stored once.
@@ -154,6 +153,12 @@ pub enum LineReport {
     },
 }
 
+impl LineReport {
+    pub fn at(at: Timestamp, level: Level, text: impl Into<String>) -> Self {
+        Self::Full { text: text.into(), at: Some(at), level: Some(level), step: None }
+    }
+}
+
 impl Report {
     pub fn new(job: impl Into<String>, external_id: impl Into<String>, execution: Execution) -> Self {
         let Execution { state, started_at, finished_at, counts: Counts { items, rejected, bytes }, error } = execution;
@@ -173,6 +178,7 @@ impl Report {
             parent_id: None,
             watermark: None,
             lease_seconds: None,
+            cancellable: false,
             steps: Vec::new(),
             log: Vec::new(),
             captured: None,
@@ -205,9 +211,19 @@ impl Report {
             update.steps.push(step);
             update.outputs.extend(output);
         }
-        update.log.chunks.extend(chunks_of(self.log));
+        update.add_lines(self.log);
         update.log.check()?;
-        Ok(WatchedUpdate { job: self.job, external_id: self.external_id, watermark: self.watermark, update })
+        let facts = Facts {
+            watermark: self.watermark,
+            handle: self.cancellable.then_some(Handle::Cancellable),
+            ..Facts::default()
+        };
+        Ok(WatchedUpdate {
+            job: JobKey::new(Source::Report, "", self.job),
+            external_id: self.external_id,
+            update,
+            facts,
+        })
     }
 }
 
@@ -316,7 +332,7 @@ pub fn check_name(field: &str, name: &str) -> Result<()> {
     Err(Error::Invalid(format!("{field} {fault}")))
 }
 
-fn chunks_of(lines: Vec<LineReport>) -> Vec<LogChunk> {
+fn chunks_of(lines: impl IntoIterator<Item = LineReport>) -> Vec<LogChunk> {
     let mut chunks: Vec<LogChunk> = Vec::new();
     let mut room = 0;
     for line in lines {

@@ -4,6 +4,7 @@ use crate::agent::{AgentName, Attempt, Turn};
 use crate::definition::Method;
 use crate::execution::{Execution, earliest};
 use crate::report::RunUpdate;
+use crate::watched::Outside;
 use crate::{JobId, Outcome, RunId, State, Timestamp};
 
 words! {
@@ -37,7 +38,7 @@ impl RunKind {
 }
 
 /// The span of data that a run covers. `end` is not in it.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
 pub struct Window {
     pub start: Timestamp,
@@ -82,6 +83,8 @@ pub struct Run {
     pub actor: Option<String>,
     /// The reporter's id for a watched run; `None` for Runboard's own.
     pub external_id: Option<String>,
+    #[serde(skip)]
+    pub outside: Outside,
     pub parent_id: Option<RunId>,
     /// The run that it restarts, retries or debugs.
     pub restart_of: Option<RunId>,
@@ -129,6 +132,9 @@ pub struct Run {
     pub empty_is_fine: bool,
     /// Made up by `runboard demo`; it never executed.
     pub generated: bool,
+    /// It is history from a file, so nothing follows from it.
+    #[serde(skip)]
+    pub imported: bool,
 }
 
 impl Run {
@@ -142,6 +148,7 @@ impl Run {
             method: None,
             actor: None,
             external_id: None,
+            outside: Outside::default(),
             parent_id: None,
             restart_of: None,
             resumes: false,
@@ -171,12 +178,14 @@ impl Run {
             writes: None,
             empty_is_fine: false,
             generated: false,
+            imported: false,
         }
     }
 
     /// A watched run of which nothing is known yet: the starting point for its first report.
-    pub fn unreported(id: RunId, job_id: JobId, external_id: String, now: Timestamp) -> Self {
+    pub fn unreported(id: RunId, job_id: JobId, id_scope: i64, external_id: String, now: Timestamp) -> Self {
         Self {
+            outside: Outside { id_scope, ..Outside::default() },
             external_id: Some(external_id),
             execution: Execution::default(),
             presumed: Presumed { scheduled_at: true, ..Presumed::default() },
@@ -199,6 +208,11 @@ impl Run {
 
     pub fn is_watched(&self) -> bool {
         self.external_id.is_some()
+    }
+
+    /// It happened, or is made to seem to have happened, before it was stored.
+    pub fn is_backdated(&self) -> bool {
+        self.generated || self.imported
     }
 
     pub fn is_failed_debug(&self) -> bool {
@@ -251,9 +265,10 @@ impl Run {
         }
     }
 
-    /// The time is rounded, so that a talkative run's row is seldom written.
+    /// For an own run the time is rounded, so that its row is seldom written however much it prints.
     pub fn hear(&mut self, now: Timestamp) {
-        self.heard_at = (self.state() == State::Running).then(|| now.floor(10 * crate::time::SECOND));
+        let at = if self.is_watched() { now } else { now.floor(10 * crate::time::SECOND) };
+        self.heard_at = (self.state() == State::Running).then_some(at);
     }
 
     /// Takes the presumed values out of the run, and returns them.
@@ -261,7 +276,7 @@ impl Run {
         let Presumed { scheduled_at, started_at, finished_at, ending } = self.presumed;
         self.presumed = Presumed { scheduled_at, ..Presumed::default() };
         if ending {
-            self.execution.state = State::Running;
+            self.execution.state = self.execution.started_at.map_or(State::Scheduled, |_| State::Running);
             self.execution.finished_at = None;
             self.execution.error = None;
         }

@@ -13,7 +13,7 @@ use runboard_model::{JobId, Outcome, RunId, State, Timestamp};
 const NOW: Timestamp = Timestamp(1000);
 
 fn merged<'a>(updates: impl IntoIterator<Item = &'a RunUpdate>) -> Run {
-    let mut run = Run::unreported(RunId(1), JobId(1), "x".into(), NOW);
+    let mut run = Run::unreported(RunId(1), JobId(1), 1, "x".into(), NOW);
     updates.into_iter().for_each(|update| run.merge(update, NOW));
     run
 }

@@ -29,6 +29,11 @@ pub fn dialog(
     .into_any()
 }
 
+/// In place of a dialog that would ask for something that cannot be done.
+pub fn refusal(here: &Link, title: String, why: String) -> AnyView {
+    dialog("narrow", title, &here.clone().without_dialog(), (), view! { <p class="data-note" role="alert">{why}</p> })
+}
+
 /// A dialog that asks before it posts.
 pub struct Ask {
     pub title: String,

@@ -24,6 +24,7 @@ pub fn first_job(viewer: &Viewer, heading: &'static str) -> AnyView {
             <pre tabindex="0">{exec}</pre>
             <h3>"Report from any program"</h3>
             <pre tabindex="0">{report}</pre>
+            <p>"For Celery, Airflow, Spark, dbt, pings and imports, see "<a class="link" href=crate::links::SOURCES>"Sources"</a>"."</p>
         </section>
     }
     .into_any()

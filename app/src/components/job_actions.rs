@@ -52,7 +52,8 @@ pub fn menu(here: &Link, job: &Job) -> AnyView {
             <summary class="icon-button" aria-label=format!("More actions for {}", job.name)>{Icon::More.view()}</summary>
             <div class="menu-body">
                 {job.progress.is_none().then(|| asking("run", "Run with input…", job.why_not_runnable()))}
-                {holds.map(hold)}
+                {job.own.is_none().then(|| asking("watch", "Schedule and webhooks…", job.removal.map(|_| "It is being deleted.")))}
+ {holds.map(hold)}
                 {is_stopped.then(|| asking("skip-window", "Skip the cancelled window…", None))}
                 {asking("delete", "Delete…", job.removal.map(|_| "It is being deleted."))}
             </div>

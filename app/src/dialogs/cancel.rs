@@ -1,7 +1,9 @@
 //! Asking before runs are cancelled. The Monitor calls that terminating.
 
 use leptos::prelude::*;
+use model::action::{Action, Way};
 use model::areas::RunDetail;
+use model::job::Source;
 use model::run::Lane;
 use model::text::{counted, shorten};
 use model::{Error, Result, RunId, State};
@@ -11,6 +13,7 @@ use crate::components::dialog::Ask;
 use crate::links::Link;
 
 const ABOUT: &str = "Its processes are stopped, along with its shards and the runs that it called. What it has written so far stays written.";
+const UNCONFIRMED: &str = "It reads cancelled at once, although its work may still be alive.";
 const MOST_RUNS: usize = 100;
 
 pub(super) async fn load(viewer: &Viewer, here: &Link, kind: &str) -> Result<AnyView> {
@@ -31,12 +34,26 @@ pub(super) async fn load(viewer: &Viewer, here: &Link, kind: &str) -> Result<Any
         if ids.len() > 1 { format!(" and {}", counted(ids.len() as i64 - 1, "other run")) } else { String::new() };
     let window = (run.lane == Some(Lane::Live))
         .then_some(" The job then waits at this window until you resume it or skip the window.");
-    let warning = "Its slot is freed at once, so the next run may start while this one's work is still alive.";
+    let (about, warning) = match Action::Cancel.way(&run, &job) {
+        _ if !run.is_watched() => {
+            (ABOUT, "Its slot is freed at once, so the next run may start while this one's work is still alive.")
+        }
+        Ok(Way::Webhook(_)) => (
+            "The job's cancel webhook is called. The run reads cancelled once it reports that it has stopped.",
+            UNCONFIRMED,
+        ),
+        Ok(Way::Reporter) => ("Its command gets SIGTERM, and SIGKILL after 10 seconds.", UNCONFIRMED),
+        _ if job.source == Source::Celery => (
+            "The task is revoked, and its process gets SIGTERM. It reads cancelled once a worker confirms that, which for a task in a queue is when a worker takes it. The solo and threads pools cannot stop a task.",
+            UNCONFIRMED,
+        ),
+        _ => ("It is marked as failed in Airflow, which then stops what is running of it.", UNCONFIRMED),
+    };
     let at_once = if is_stopping {
         view! { <p>"It was told to stop, and has not. "{warning}</p><input type="hidden" name="at_once" value="true" /> }.into_any()
     } else {
         let choice = view! { <label class="menu-item"><input type="checkbox" name="at_once" value="true" /><span>"Cancel and continue"<br /><small>{warning}</small></span></label> };
-        view! { <p>{ABOUT}{window}</p>{(run.state() == State::Running).then_some(choice)} }.into_any()
+        view! { <p>{about}{window}</p>{(run.state() == State::Running).then_some(choice)} }.into_any()
     };
     let ids = ids.iter().map(RunId::to_string).collect::<Vec<_>>().join(",");
     let title = format!("{verb} {} #{first}{others}?", shorten(&job.name, 80));
@@ -46,7 +63,8 @@ pub(super) async fn load(viewer: &Viewer, here: &Link, kind: &str) -> Result<Any
 
 pub(super) async fn all(viewer: &Viewer, here: &Link) -> Result<AnyView> {
     let job = viewer.engine.job(here.parsed("of")?.unwrap_or_default()).await?;
-    let about = view! { <p>"Every run of it that is in progress, queued or parked is cancelled. Its schedule goes on; to stop that too, pause the job."</p> };
+    let schedule = job.own.as_ref().map(|_| " Its schedule goes on; to stop that too, pause the job.");
+    let about = view! { <p>"Every run of it that is in progress, queued or parked is cancelled."{schedule}</p> };
     let (title, action) =
         (format!("Terminate all runs of {}?", shorten(&job.name, 80)), format!("/jobs/{}/cancel", job.id));
     Ok(Ask { title, action, button: "Terminate all", is_destructive: true }.view(here, about))

@@ -3,6 +3,7 @@
 mod cancel;
 mod job;
 mod run;
+mod watch;
 
 use leptos::prelude::*;
 use model::Result;
@@ -15,6 +16,8 @@ pub(crate) async fn load(viewer: &Viewer, here: &Link) -> Result<Option<AnyView>
     Ok(match here.get("dialog") {
         Some("keys") => Some(keys(here)),
         Some("zone") => Some(zone(viewer, here)),
+        Some("watch") => Some(watch::settings(viewer, here).await?),
+        Some("restart") => Some(watch::restart(viewer, here).await?),
         Some("terminate-all") => Some(cancel::all(viewer, here).await?),
         Some(kind @ ("cancel" | "terminate")) => Some(cancel::load(viewer, here, kind).await?),
         Some(kind) if job::KINDS.contains(&kind) => Some(job::load(viewer, here, kind).await?),

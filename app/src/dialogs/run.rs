@@ -6,7 +6,7 @@ use model::{Error, Result, RunId};
 
 use crate::Viewer;
 use crate::components::controls::banner;
-use crate::components::dialog::{Ask, dialog, json_field};
+use crate::components::dialog::{Ask, json_field, refusal};
 use crate::icon::Icon;
 use crate::links::Link;
 
@@ -20,15 +20,6 @@ pub(super) async fn load(viewer: &Viewer, here: &Link, kind: &str) -> Result<Any
     let (id, step) = (run.id, here.get("of").unwrap_or_default());
     let ask =
         |title: String, button| Ask { title, action: format!("/runs/{id}/{kind}"), button, is_destructive: false };
-    let refuse = |title: String, why: String| {
-        dialog(
-            "narrow",
-            title,
-            &here.clone().without_dialog(),
-            (),
-            view! { <p class="data-note" role="alert">{why}</p> },
-        )
-    };
     let too_large = |json: &Json| {
         (json.get().len() > EDITABLE_BYTES)
             .then(|| format!("The input is {}, too large to edit here.", byte_size(json.get().len() as i64)))
@@ -38,7 +29,7 @@ pub(super) async fn load(viewer: &Viewer, here: &Link, kind: &str) -> Result<Any
             let (title, input) =
                 (format!("Restart #{id} with another input"), viewer.engine.stored_json(id, None).await?);
             match input.as_ref().and_then(too_large) {
-                Some(why) => refuse(title, format!("{why} Use: runboard restart {id} --input @FILE")),
+                Some(why) => refusal(here, title, format!("{why} Use: runboard restart {id} --input @FILE")),
                 None => ask(title, "Restart")
                     .view(here, json_field("Input, as JSON", input.map(|input| indented(&input)).unwrap_or_default())),
             }
@@ -46,7 +37,7 @@ pub(super) async fn load(viewer: &Viewer, here: &Link, kind: &str) -> Result<Any
         _ => {
             let title = format!("Debug “{}”", shorten(step, 80));
             let input = match viewer.engine.recorded_input(id, step).await {
-                Err(Error::Conflict(why)) => return Ok(refuse(title, why)),
+                Err(Error::Conflict(why)) => return Ok(refusal(here, title, why)),
                 recorded => recorded?,
             };
             let field = match too_large(&input) {

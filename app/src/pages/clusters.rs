@@ -13,7 +13,7 @@ use crate::components::badge::Look;
 use crate::components::controls::{choice, post_button};
 use crate::components::dialog::Ask;
 use crate::icon::Icon;
-use crate::links::{CLUSTERS, JOBS, Link, segment};
+use crate::links::{CLUSTERS, JOBS, Link, SOURCES, segment};
 use crate::{Viewer, dialogs};
 
 const AGENTS_AMONG_OTHERS: usize = 10;
@@ -64,7 +64,7 @@ fn card(viewer: &Viewer, here: &Link, mut cluster: Cluster, most: usize) -> AnyV
         ClusterState::Draining => ("busy", Icon::Busy, "Draining"),
         ClusterState::Stopped => ("warn", Icon::Pause, "Stopped"),
     };
-    let key = segment(&cluster.name);
+    let key = segment(&cluster.name) + if cluster.watched { "/workers" } else { "" };
     let button = |action: ClusterAction, class: &'static str, label: &'static str| {
         post_button(
             CLUSTERS.into(),
@@ -79,6 +79,11 @@ fn card(viewer: &Viewer, here: &Link, mut cluster: Cluster, most: usize) -> AnyV
     };
     let stop = (cluster.state != ClusterState::Stopped)
         .then(|| choice(here.clone().opening("stop", &cluster.name), false, "button danger", "Stop"));
+    let tools = if cluster.watched {
+        choice(Link::to(SOURCES), false, "button", "Celery source")
+    } else {
+        (first, stop).into_any()
+    };
     let halt =
         cluster.halt.as_ref().map(|halt| format!("by {} at {}", halt.by, viewer.time_beside(halt.since, viewer.now)));
     let live = || cluster.agents.iter().filter(|agent| agent.live);
@@ -91,7 +96,8 @@ fn card(viewer: &Viewer, here: &Link, mut cluster: Cluster, most: usize) -> AnyV
         ),
         ("Queued", grouped(cluster.queued).into_any()),
     ];
-    let advice = (cluster.state == ClusterState::NoAgent).then(|| how_to_add_agent(viewer, &cluster.name));
+    let advice =
+        (cluster.state == ClusterState::NoAgent && !cluster.watched).then(|| how_to_add_agent(viewer, &cluster.name));
     cluster.agents.sort_by_key(|agent| (!agent.live && agent.running == 0, agent.live));
     let more = (cluster.agents.len() > most).then(|| {
         let all = (most < MOST_AGENTS).then(|| choice(Link::cluster(&cluster.name), false, "button small", "Show all"));
@@ -100,7 +106,7 @@ fn card(viewer: &Viewer, here: &Link, mut cluster: Cluster, most: usize) -> AnyV
     let rows: Vec<_> = cluster.agents.iter().take(most).map(|agent| row(viewer, &key, agent)).collect();
     view! {
         <section id=format!("cluster-{key}") class="card queue" aria-label=format!("Cluster {}", cluster.name)>
-            <header class="toolbar"><h2>{cluster.name.clone()}</h2>{Look { tone, icon, label }.badge()}<small>{halt}</small><div class="tools">{first}{stop}</div></header>
+            <header class="toolbar"><h2>{cluster.name.clone()}</h2>{Look { tone, icon, label }.badge()}<small>{halt}</small><div class="tools">{tools}</div></header>
             <dl>{figures.map(|(label, value)| view! { <div><dt>{label}</dt><dd><strong>{value}</strong></dd></div> })}</dl>
             {advice}
             {(!rows.is_empty()).then(|| table(&HEADINGS, rows, more))}

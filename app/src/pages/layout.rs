@@ -6,7 +6,7 @@ use model::monitor::Stall;
 use crate::components::controls::banner;
 use crate::components::task_panel::Tasks;
 use crate::icon::{Icon, SPRITE};
-use crate::links::{CLUSTERS, HISTORY, JOBS, Link, MONITOR, QUERY};
+use crate::links::{CLUSTERS, HISTORY, JOBS, Link, MONITOR, QUERY, SOURCES};
 use crate::{Site, Viewer};
 
 pub(super) fn document(site: &Site, title: &str, zone: Option<&str>, body: impl FnOnce() -> AnyView) -> String {
@@ -92,7 +92,7 @@ fn top_bar(viewer: &Viewer, section: &'static str, here: &Link) -> impl IntoView
     view! {
         <header class="top-bar">
             <a class="brand" href=JOBS>{Icon::Logo.view()}<span>"Runboard"</span></a>
-            <nav aria-label="Sections">{tab(JOBS, "Jobs")}{tab(HISTORY, "History")}{tab(MONITOR, "Monitor")}{tab(CLUSTERS, "Clusters")}{tab(QUERY, "Query")}</nav>
+            <nav aria-label="Sections">{tab(JOBS, "Jobs")}{tab(HISTORY, "History")}{tab(MONITOR, "Monitor")}{tab(CLUSTERS, "Clusters")}{tab(SOURCES, "Sources")}{tab(QUERY, "Query")}</nav>
             <form class="field find" action="/find" role="search" aria-label="Jobs and runs">
                 {Icon::Search.view()}
                 <input type="search" name="q" placeholder="Find a job or run" aria-label="Find a job or run" autocomplete="off" data-key="/" />

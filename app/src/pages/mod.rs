@@ -9,3 +9,4 @@ pub mod monitor;
 pub mod problem;
 pub mod query;
 pub mod sign_in;
+pub mod sources;

@@ -1,14 +1,13 @@
 import { spawn } from "node:child_process";
-import { join, resolve } from "node:path";
 import { expect, step, test, until } from "../../support/fixtures.ts";
 import { mockHttp } from "../../support/mock-http.ts";
+import { pythonTool } from "../../support/program.ts";
 
-const TOOLS = process.env.PYTHON_TOOLS ?? resolve(import.meta.dirname, "../../../target/python-tools");
 // Moto tells services apart by the scope of the signature, which it does not check.
 const SIGNED = "AWS4-HMAC-SHA256 Credential=test/20270101/us-east-1/sqs/aws4_request, SignedHeaders=host, Signature=0";
 
 test("each message makes one run, and is deleted only once that is stored", async ({ newServer: server }) => {
-  const moto = spawn(join(TOOLS, "bin/moto_server"), ["-H", "127.0.0.1", "-p", "0"]);
+  const moto = spawn(pythonTool("moto_server"), ["-H", "127.0.0.1", "-p", "0"]);
   try {
     let said = "";
     moto.stderr.on("data", (text) => (said += text));

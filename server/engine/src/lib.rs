@@ -11,17 +11,21 @@ mod writer;
 
 pub mod access;
 pub mod calendar;
+pub mod crontab;
 pub mod job_file;
 
 use std::collections::BTreeMap;
+use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
 
 pub use cases::actions::{Acted, Restart};
+pub use cases::pings::Check;
 pub use cases::triggers::Request;
 pub use dispatch::RemoteAgent;
 use model::Timestamp;
 use model::agent::Lease;
 use model::job::JobFolder;
+use sources::Connection;
 use store::Db;
 use store::space::Space;
 use tokio::sync::watch;
@@ -40,6 +44,10 @@ pub struct Settings {
     pub organization: String,
     pub lease: Lease,
     pub space: Space,
+    /// The systems that this server listens to, and acts on.
+    pub connections: Vec<Arc<dyn Connection>>,
+    /// Where files wait to be imported.
+    pub uploads: PathBuf,
 }
 
 impl Default for Settings {
@@ -50,6 +58,8 @@ impl Default for Settings {
             organization: "default".into(),
             lease: Lease::default(),
             space: Space::default(),
+            connections: Vec::new(),
+            uploads: std::env::temp_dir(),
         }
     }
 }
@@ -72,6 +82,10 @@ struct Shared {
     space: Arc<Space>,
     roster: dispatch::Roster,
     admitted: dispatch::Admitted,
+    connections: Vec<Arc<dyn Connection>>,
+    traffic: cases::sources::Unstored,
+    imports: cases::imports::Imports,
+    log_fetches: cases::outside_logs::Fetches,
 }
 
 impl Engine {
@@ -104,6 +118,10 @@ impl Engine {
             space,
             roster: dispatch::Roster::default(),
             admitted: dispatch::Admitted::default(),
+            connections: settings.connections,
+            traffic: Default::default(),
+            imports: cases::imports::Imports::new(settings.uploads),
+            log_fetches: Default::default(),
         }))
     }
 
@@ -111,9 +129,8 @@ impl Engine {
         (self.0.clock)()
     }
 
-    /// An agent that was seen after this is live.
     fn live_since(&self) -> Timestamp {
-        self.now() - self.0.lease.0
+        self.0.lease.live_since(self.now())
     }
 
     /// Whether the database answers, and has space.

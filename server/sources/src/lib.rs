@@ -1,3 +1,14 @@
-//! Outside systems, a module for each. Nothing here knows the store.
+//! Outside systems, a module for each: their events become updates, and actions become calls. Nothing here knows the store.
 
+mod connection;
+mod text;
+
+pub mod airflow;
+pub mod celery;
+pub mod import;
+pub mod openlineage;
+pub mod pings;
 pub mod sqs;
+pub mod webhook;
+
+pub use connection::{Connection, Restart, Sink};

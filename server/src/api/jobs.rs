@@ -6,7 +6,7 @@ use model::apply::{JobChange, JobSet};
 use model::areas::Jobs;
 use model::definition::Endpoint;
 use model::hold::Hold;
-use model::job::{Job, JobStatus};
+use model::job::{Job, JobStatus, Source};
 use model::{Error, JobId, Timestamp};
 use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
@@ -23,6 +23,10 @@ pub struct JobView {
     pub name: String,
     /// Another program runs it, and reports to Runboard.
     pub watched: bool,
+    /// Where its runs come from.
+    pub origin: Source,
+    /// Within its origin: an OpenLineage namespace, a Celery connection or a Matillion project.
+    pub namespace: String,
     /// Its job file was removed.
     pub retired: bool,
     pub status: JobStatus,
@@ -39,7 +43,7 @@ pub struct JobView {
     /// What starts its runs, in words.
     pub schedule: Option<String>,
     pub queue: Option<String>,
-    /// For a watched job, the host that last reported it.
+    /// For a watched job that has none, the host that last reported it.
     pub cluster: Option<String>,
     pub source: Option<Endpoint>,
     pub target: Option<Endpoint>,
@@ -51,19 +55,21 @@ impl JobView {
         Self {
             id: job.id,
             watched: own.is_none(),
+            origin: job.source,
             retired: own.is_some_and(|own| own.retired),
             status: job.status(),
             backlog_ms: job.backlog_ms(now),
             windows_done_to: job.progress.map(|progress| progress.done_to),
-            next_run_at: job.summary.waiting.scheduled,
+            next_run_at: job.next_run_at(),
             created_at: job.created_at,
             version: own.map(|own| own.version),
             description: own.and_then(|own| own.description.clone()),
-            schedule: own.and_then(|own| own.starts.clone()),
+            schedule: job.starts(),
             queue: own.map(|own| own.queue.clone()),
             cluster: job.place().map(str::to_owned),
-            source: own.and_then(|own| own.reads.clone()),
-            target: own.and_then(|own| own.writes.clone()),
+            source: job.reads,
+            target: job.writes,
+            namespace: job.namespace,
             holds: job.holds,
             name: job.name,
         }

@@ -5,20 +5,25 @@ mod data;
 pub mod export;
 pub mod history;
 pub mod holds;
+mod imports;
 pub mod jobs;
+mod lineage;
 pub mod logs;
 pub mod queues;
 mod reports;
 pub mod runs;
+mod sources;
 pub mod sql;
 pub mod triggers;
 
+pub use self::sources::{CheckView, NewCheck};
 use axum::extract::DefaultBodyLimit;
 use axum::routing::get;
 use axum::{Json, Router};
 use model::Error;
 pub use reports::Receipt;
 use serde::de::DeserializeOwned;
+use tower_http::decompression::RequestDecompressionLayer;
 use utoipa::openapi::security::{Http, HttpAuthScheme, SecurityScheme};
 use utoipa::openapi::{Content, Ref, ResponseBuilder};
 use utoipa::{OpenApi, ToSchema};
@@ -33,7 +38,7 @@ type Answer<T> = Result<T, Problem>;
 type Caller = axum::Extension<engine::Session>;
 
 #[derive(OpenApi)]
-#[openapi(info(title = "Runboard"), security(("token" = [])), components(schemas(Problem, model::cluster::ClusterAction)))]
+#[openapi(info(title = "Runboard"), security(("token" = [])), components(schemas(Problem, model::cluster::ClusterAction, model::import::ImportFormat)))]
 struct Document;
 
 pub fn router() -> Router<App> {
@@ -76,6 +81,19 @@ pub fn router() -> Router<App> {
         .routes(routes!(logs::page))
         .routes(routes!(logs::text))
         .routes(routes!(sql::post))
+        .routes(routes!(sources::list))
+        .routes(routes!(sources::watch, sources::set_watch))
+        .routes(routes!(sources::ping_key, sources::renew_ping_key))
+        .routes(routes!(sources::add_check))
+        .routes(routes!(imports::upload))
+        .routes(routes!(imports::get))
+        .routes(routes!(imports::begin))
+        .merge(
+            OpenApiRouter::new()
+                .routes(routes!(lineage::post))
+                .routes(routes!(lineage::batch))
+                .layer(RequestDecompressionLayer::new()),
+        )
         .routes(routes!(reports::post));
     let (router, mut document) =
         OpenApiRouter::with_openapi(Document::openapi()).nest("/api/v1", routes).split_for_parts();
@@ -88,12 +106,9 @@ pub fn router() -> Router<App> {
         .description("The request was refused, and nothing changed")
         .content("application/problem+json", problem)
         .build();
-    for operation in document
-        .paths
-        .paths
-        .values_mut()
-        .flat_map(|path| [&mut path.get, &mut path.post, &mut path.patch, &mut path.delete].into_iter().flatten())
-    {
+    for operation in document.paths.paths.values_mut().flat_map(|path| {
+        [&mut path.get, &mut path.post, &mut path.put, &mut path.patch, &mut path.delete].into_iter().flatten()
+    }) {
         operation.responses.responses.insert("default".into(), refusal.clone().into());
     }
     router.route("/api/v1/openapi.json", get(async move || Json(document))).layer(DefaultBodyLimit::max(BODY_BYTES))

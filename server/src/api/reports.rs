@@ -3,7 +3,9 @@ use axum::http::StatusCode;
 use axum::http::header::CONTENT_TYPE;
 use axum::response::{IntoResponse, Response};
 use axum::{Extension, Json};
-use model::report::{Report, WatchedUpdate};
+use model::report::Report;
+use model::source::SourceKind;
+use model::watched::WatchedUpdate;
 use model::{Error, RunId};
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
@@ -38,21 +40,20 @@ enum Stored {
     Many(Receipt),
 }
 
-enum Posted {
-    One(Box<WatchedUpdate>),
-    Many(Vec<Result<WatchedUpdate, Error>>),
+/// The members of a JSON array, each as it was written.
+pub(super) fn members(json: &str) -> Result<Vec<&RawValue>, Error> {
+    let members: Vec<&RawValue> = serde_json::from_str(json).map_err(|error| Error::Invalid(error.to_string()))?;
+    if members.len() > MAX_REPORTS { Err(Error::invalid("Send at most 10,000 in one request.")) } else { Ok(members) }
 }
 
-fn read(body: &[u8]) -> Result<Posted, Error> {
-    let (body, check) = (super::text(body)?, |json: &str| super::parse::<Report>(json)?.check());
-    if !body.trim_start().starts_with('[') {
-        return check(body).map(|update| Posted::One(update.into()));
+/// Whether it is an array, and what it holds.
+fn read(body: &[u8]) -> (bool, Vec<Result<WatchedUpdate, Error>>) {
+    let check = |json: &str| super::parse::<Report>(json)?.check();
+    match super::text(body).map(|json| (json, json.trim_start().starts_with('[').then(|| members(json)))) {
+        Ok((json, None)) => (false, vec![check(json)]),
+        Ok((_, Some(Ok(reports)))) => (true, reports.into_iter().map(|report| check(report.get())).collect()),
+        Ok((_, Some(Err(error)))) | Err(error) => (false, vec![Err(error)]),
     }
-    let reports: Vec<&RawValue> = serde_json::from_str(body).map_err(|error| Error::Invalid(error.to_string()))?;
-    if reports.len() > MAX_REPORTS {
-        return Err(Error::invalid("Send at most 10,000 reports in one request."));
-    }
-    Ok(Posted::Many(reports.into_iter().map(|report| check(report.get())).collect()))
 }
 
 /// Report runs that another program executes
@@ -67,20 +68,13 @@ fn read(body: &[u8]) -> Result<Posted, Error> {
     ),
 )]
 pub async fn post(Extension(session): Caller, body: Bytes) -> Answer<Response> {
-    let checked = match runner::sized_work(body.len(), move || read(&body)).await? {
-        Posted::One(update) => {
-            return Ok(
-                Json(Stored::One(Box::new(session.report(vec![*update]).await?.remove(0)?.into()))).into_response()
-            );
-        }
-        Posted::Many(checked) => checked,
-    };
-    let refusals: Vec<Option<Error>> = checked.iter().map(|update| update.as_ref().err().cloned()).collect();
-    let mut stored = session.report(checked.into_iter().flatten().collect()).await?.into_iter();
-    let mut receipt = Receipt { accepted: 0, ids: Vec::with_capacity(refusals.len()), rejected: Vec::new() };
-    for (index, result) in
-        refusals.into_iter().filter_map(|refusal| refusal.map(Err).or_else(|| stored.next())).enumerate()
-    {
+    let (is_array, checked) = runner::sized_work(body.len(), move || read(&body)).await;
+    let mut results = session.report(SourceKind::Reports, checked).await?;
+    if !is_array {
+        return Ok(Json(Stored::One(Box::new(results.remove(0)?.into()))).into_response());
+    }
+    let mut receipt = Receipt { accepted: 0, ids: Vec::with_capacity(results.len()), rejected: Vec::new() };
+    for (index, result) in results.into_iter().enumerate() {
         receipt.ids.push(result.as_ref().ok().map(|named| named.run.id));
         match result {
             Ok(_) => receipt.accepted += 1,

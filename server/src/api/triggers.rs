@@ -71,7 +71,7 @@ pub struct Again {
 }
 
 /// Run again, with the same window
-#[utoipa::path(post, path = "/runs/{id}/restart", params(("id" = i64, Path)), request_body = Option<Again>, responses((status = 202, description = "The new run", body = RunView)))]
+#[utoipa::path(post, path = "/runs/{id}/restart", params(("id" = i64, Path)), request_body = Option<Again>, responses((status = 202, description = "The new run; or the original, if another system makes the new one and has yet to report it", body = RunView)))]
 pub async fn restart(Extension(session): Caller, Path(id): Path<RunId>, body: Bytes) -> Accepted {
     let how = match super::optional(&body)? {
         Again { from_failed_step: false, input: None } => Restart::Whole,

@@ -4,6 +4,7 @@ pub mod access;
 pub mod agent;
 pub mod check;
 pub mod client;
+mod connections;
 mod data_folder;
 pub mod demo;
 pub mod exec;
@@ -16,6 +17,8 @@ pub mod try_job;
 use std::process::ExitCode;
 
 use tokio::signal::unix::{Signal, SignalKind, signal};
+use tracing_subscriber::filter::{LevelFilter, Targets};
+use tracing_subscriber::prelude::*;
 
 type Exit = anyhow::Result<ExitCode>;
 
@@ -28,7 +31,10 @@ fn host_name() -> String {
 }
 
 fn log_to_stderr() {
-    tracing_subscriber::fmt().with_writer(std::io::stderr).with_target(false).log_internal_errors(false).init();
+    // A connection says for itself what has gone wrong with its broker.
+    let worth_reading = Targets::new().with_default(LevelFilter::INFO).with_target("lapin", LevelFilter::OFF);
+    let lines = tracing_subscriber::fmt().with_writer(std::io::stderr).with_target(false).log_internal_errors(false);
+    lines.finish().with(worth_reading).init();
 }
 
 /// SIGINT and SIGTERM.

@@ -17,6 +17,7 @@ use tokio::net::TcpListener;
 use tokio_util::sync::CancellationToken;
 
 use super::StopSignals;
+use super::connections::Connections;
 use super::storage::{Claim, Storage};
 use crate::web;
 
@@ -50,6 +51,8 @@ pub struct Options {
     /// The organization that task_executions names
     #[arg(long, env = "RUNBOARD_ORGANIZATION", value_name = "NAME", default_value = "default")]
     organization: String,
+    #[command(flatten)]
+    connections: Connections,
 }
 
 fn lease(text: &str) -> Result<Lease> {
@@ -86,7 +89,11 @@ pub(super) struct Server {
 impl Server {
     pub async fn open(options: Options) -> Result<Self> {
         super::log_to_stderr();
-        let claim = options.storage.claim()?;
+        let (connections, claim) = (options.connections.all()?, options.storage.claim()?);
+        // What an earlier server left there was never imported.
+        let uploads = options.storage.data.join("uploads");
+        _ = std::fs::remove_dir_all(&uploads);
+        std::fs::create_dir(&uploads).with_context(|| format!("could not make {}", uploads.display()))?;
         let listener = TcpListener::bind(&options.listen)
             .await
             .with_context(|| format!("could not listen on {}", options.listen))?;
@@ -97,6 +104,8 @@ impl Server {
                 admin_token: std::env::var("RUNBOARD_ADMIN_TOKEN").ok(),
                 organization: options.organization.clone(),
                 lease: options.lease,
+                connections,
+                uploads,
                 space: claim.reserve.as_deref().map(Space::with_reserve).transpose()?.unwrap_or_default(),
                 ..Settings::default()
             },
@@ -129,6 +138,7 @@ impl Server {
         loops.spawn(engine.clone().run_leases(claim.agent.clone()));
         loops.spawn(engine.clone().run_removals());
         loops.spawn(engine.clone().run_messages());
+        loops.spawn(engine.clone().run_sources());
         loops.spawn(engine.clone().run_upkeep());
         folder.map(|folder| loops.spawn(folder.watch()));
 
@@ -153,6 +163,7 @@ impl Server {
         loops.shutdown().await;
         let wind_down = async {
             _ = tokio::join!(agent, tokio::time::timeout(LAST_REQUESTS_WAIT, serving));
+            _ = engine.tick_traffic().await;
             // Only now, so that other servers hear of the last reports.
             relay.abort();
             db.close().await;

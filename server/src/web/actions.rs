@@ -27,17 +27,17 @@ pub(super) const NOTICE_COOKIE: &str = "runboard_notice";
 #[derive(Default, serde::Deserialize)]
 #[serde(default)]
 pub(super) struct Fields {
-    back: String,
-    input: String,
-    at: String,
-    from: String,
-    to: String,
-    reason: String,
-    until: String,
-    step: String,
+    pub back: String,
+    pub input: String,
+    pub at: String,
+    pub from: String,
+    pub to: String,
+    pub reason: String,
+    pub until: String,
+    pub step: String,
     pub name: String,
-    query: String,
-    zone: String,
+    pub query: String,
+    pub zone: String,
     pub ids: String,
     pub at_once: bool,
     pub limit: String,
@@ -167,6 +167,9 @@ async fn act_on_run(session: &Session, id: RunId, action: &str, form: &Fields) -
         }
     };
     let again = session.restart(id, how, Trigger::Manual).await?.run.id;
+    if again == id {
+        return Ok((form.back(), format!("A restart of run #{id} was asked for. The new run shows once it reports.")));
+    }
     Ok((form.back().selecting(again), format!("Run #{id} was restarted as #{again}.")))
 }
 
@@ -174,7 +177,7 @@ pub(super) fn in_words(action: Action, Acted { run, needless }: &Acted) -> Strin
     let id = run.run.id;
     match (needless, run.run.state()) {
         (Some(why), _) => format!("Run #{id} was left as it is. {why}"),
-        (_, State::Running) => format!("Stopping run #{id}."),
+        (_, state) if !state.has_ended() && action == Action::Cancel => format!("Stopping run #{id}."),
         _ => format!("Run #{id} was {}.", action.done()),
     }
 }

@@ -9,7 +9,9 @@ mod guards;
 mod hooks;
 mod monitor;
 mod pages;
+mod pings;
 mod problem;
+mod sources;
 
 use std::sync::Arc;
 
@@ -65,6 +67,9 @@ pub fn router(app: App, hosts: Hosts) -> Router {
         .route(app::links::HISTORY, get(pages::history))
         .route(app::links::MONITOR, get(pages::monitor))
         .route(app::links::CLUSTERS, get(pages::clusters).post(monitor::act_on_cluster))
+        .route(app::links::SOURCES, get(pages::sources).post(sources::act))
+        .route(app::links::UPLOAD, post(sources::upload).layer(DefaultBodyLimit::disable()))
+        .route("/jobs/{id}/watch", post(sources::watch))
         .route(app::links::QUERY, get(pages::query))
         .route(app::links::QUERY_EXPORT, get(pages::export_answer))
         .route("/find", get(pages::find))
@@ -85,14 +90,20 @@ pub fn router(app: App, hosts: Hosts) -> Router {
         .fallback(pages::not_found)
         .layer(from_fn_with_state(app.clone(), auth::require));
     let worth_compressing = DefaultPredicate::new().and(SizeAbove::new(1024));
+    let guard_host = from_fn(move |request, next| hosts.clone().guard(request, next));
+    // A ping carries no cookie, may come from any site, and is answered as Healthchecks answers.
+    let pings = Router::new()
+        .route("/ping/{*path}", get(pings::receive).post(pings::receive).put(pings::receive))
+        .layer(guard_host.clone());
     public
         .merge(signed_in)
-        .with_state(app)
         .layer(DefaultBodyLimit::max(SMALL_BODY_BYTES))
         .layer(CatchPanicLayer::new())
         .layer(CsrfLayer::new())
-        .layer(from_fn(move |request, next| hosts.clone().guard(request, next)))
+        .layer(guard_host)
         .layer(map_response(problem::document_plain_errors))
+        .merge(pings)
+        .with_state(app)
         .layer(map_response(guards::add_headers))
         .layer(CompressionLayer::new().quality(CompressionLevel::Fastest).compress_when(worth_compressing))
 }

@@ -103,6 +103,10 @@ pub(super) async fn clusters(Viewing(viewer): Viewing, RawQuery(query): RawQuery
     respond(&viewer, pages::clusters::page(&viewer, &query.unwrap_or_default()).await).await
 }
 
+pub(super) async fn sources(Viewing(viewer): Viewing, RawQuery(query): RawQuery) -> Response {
+    respond(&viewer, pages::sources::page(&viewer, &query.unwrap_or_default()).await).await
+}
+
 pub(super) async fn query(Viewing(viewer): Viewing, RawQuery(query): RawQuery) -> Response {
     respond(&viewer, pages::query::page(&viewer, &query.unwrap_or_default()).await).await
 }

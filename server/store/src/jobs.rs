@@ -3,22 +3,22 @@
 use model::definition::Endpoint;
 use model::hold::Hold;
 use model::job::{Job, OwnJob, Progress, Source};
+use model::watched::JobKey;
 use model::{JobId, Result, Timestamp};
 
-use crate::db::failed;
-use crate::{Conn, Row, Sql, Tx, summaries};
+use crate::{Arg, Conn, Row, Sql, Tx, summaries};
 
 /// What [`read`] reads, from `jobs` and `job_summaries`.
 pub(crate) fn columns() -> String {
     format!(
-        "jobs.id, source, name, jobs.created_at, removal, holds, windows_done_to, window_due_at, window_stopped_by,
-        jobs.version, retired, description, starts, queue, cluster, max_running, has_writes,
-        reads_kind, reads_name, writes_kind, writes_name, {}",
+        "jobs.id, source, namespace, name, jobs.created_at, removal, holds, windows_done_to, window_due_at,
+        window_stopped_by, jobs.version, retired, description, starts, queue, cluster, max_running, has_writes,
+        watch, reads_kind, reads_name, writes_kind, writes_name, {}",
         summaries::COLUMNS
     )
 }
 
-fn select(condition: impl Into<Sql>) -> Sql {
+pub(crate) fn select(condition: impl Into<Sql>) -> Sql {
     sql!(format!("SELECT {} FROM jobs CROSS JOIN job_summaries WHERE job_id = id AND", columns())).then(condition)
 }
 
@@ -26,6 +26,7 @@ pub(crate) fn read(row: &mut Row) -> Result<Job> {
     Ok(Job {
         id: row.get()?,
         source: row.get()?,
+        namespace: row.get()?,
         name: row.get()?,
         created_at: row.get()?,
         removal: row.get()?,
@@ -35,21 +36,26 @@ pub(crate) fn read(row: &mut Row) -> Result<Job> {
             done_to.map(|done_to| Progress { done_to, due_at, stopped_by })
         },
         own: read_own(row)?,
+        watch: row.json()?.unwrap_or_default(),
+        reads: read_endpoint(row)?,
+        writes: read_endpoint(row)?,
         summary: summaries::read(row)?,
         is_stranded: false,
+        is_connected: false,
     })
 }
 
 pub(crate) fn read_holds(row: &mut Row) -> Result<Vec<Hold>> {
-    row.get::<Option<String>>()?.map_or(Ok(Vec::new()), |json| serde_json::from_str(&json).map_err(failed))
+    Ok(row.json()?.unwrap_or_default())
+}
+
+fn read_endpoint(row: &mut Row) -> Result<Option<Endpoint>> {
+    Ok(row.get::<Option<String>>()?.zip(row.get()?).map(|(kind, name)| Endpoint { kind, name }))
 }
 
 fn read_own(row: &mut Row) -> Result<Option<OwnJob>> {
-    let endpoint = |row: &mut Row| -> Result<_> {
-        Ok(row.get::<Option<String>>()?.zip(row.get()?).map(|(kind, name)| Endpoint { kind, name }))
-    };
     let Some(version) = row.get()? else {
-        row.skip(11);
+        row.skip(7);
         return Ok(None);
     };
     Ok(Some(OwnJob {
@@ -61,8 +67,6 @@ fn read_own(row: &mut Row) -> Result<Option<OwnJob>> {
         cluster: row.get()?,
         max_running: row.get()?,
         has_writes: row.get()?,
-        reads: endpoint(row)?,
-        writes: endpoint(row)?,
     }))
 }
 
@@ -101,25 +105,42 @@ pub async fn distinct(conn: &mut Conn, column: &'static str, holding: &str, limi
     conn.all(select.then("ORDER BY 1").limit(limit), Row::get).await
 }
 
-pub async fn ids(conn: &mut Conn, source: Source, names: &[&str]) -> Result<Vec<(String, JobId)>> {
+pub async fn ids(conn: &mut Conn, source: Source, namespace: &str, names: &[&str]) -> Result<Vec<(String, JobId)>> {
     let select = |names: &[&str]| {
-        let select = "SELECT name, id FROM jobs WHERE source = ? AND namespace = '' AND removal IS NULL AND name IN";
-        sql!(select, source.as_str()).then(Sql::list(names.iter().copied()))
+        // Joining the empty text keeps the planner on the index of names.
+        let select =
+            "SELECT name, id FROM jobs WHERE source || '' = ? AND namespace = ? AND removal IS NULL AND name IN";
+        sql!(select, source.as_str(), namespace).then(Sql::list(names.iter().copied()))
     };
     conn.gather(names.chunks(256).map(select).collect(), |row| Ok((row.get()?, row.get()?))).await
 }
 
-pub async fn insert(tx: &mut Tx, source: Source, jobs: &[(JobId, &str)], now: Timestamp) -> Result<()> {
-    let rows = jobs.iter().map(|(id, name)| args![*id, source.as_str(), *name, now]).collect();
-    tx.execute_all(Sql::batches("INSERT INTO jobs (id, source, name, created_at)", rows, "")).await?;
+/// How many jobs a namespace has, or how many of one family.
+pub async fn count(conn: &mut Conn, source: Source, namespace: &str, family: Option<&str>) -> Result<i64> {
+    let select = sql!(
+        "SELECT COUNT(*) FROM jobs WHERE source = ? AND namespace = ? AND removal IS NULL",
+        source.as_str(),
+        namespace
+    );
+    let select = select.then(family.map(|family| sql!("AND family = ?", family)).unwrap_or_default());
+    Ok(conn.first(select, Row::get).await?.unwrap_or(0))
+}
+
+pub async fn insert(tx: &mut Tx, jobs: &[(JobId, &JobKey)], now: Timestamp) -> Result<()> {
+    let row = |(id, JobKey { source, namespace, name, family, silence_ms }): &(JobId, &JobKey)| {
+        let family = family.as_ref().map(|family| family.pattern.as_str());
+        args![*id, source.as_str(), namespace.as_str(), name.as_str(), family, *silence_ms, now]
+    };
+    let insert = "INSERT INTO jobs (id, source, namespace, name, family, usual_silence_ms, created_at)";
+    tx.execute_all(Sql::batches(insert, jobs.iter().map(row).collect(), "")).await?;
     let rows = jobs.iter().map(|(id, _)| args![*id]).collect();
     tx.execute_all(Sql::batches("INSERT INTO job_summaries (job_id)", rows, "")).await
 }
 
 pub async fn set_holds(tx: &mut Tx, job: JobId, holds: &[Hold]) -> Result<()> {
-    let json = (!holds.is_empty()).then(|| serde_json::to_string(holds)).transpose().map_err(failed)?;
+    let json = Arg::json((!holds.is_empty()).then_some(&holds));
     let ends_at = holds.iter().filter_map(|hold| hold.until).min();
-    tx.execute(sql!("UPDATE jobs SET holds = ?, hold_ends_at = ? WHERE id = ?", json.as_deref(), ends_at, job)).await
+    tx.execute(sql!("UPDATE jobs SET holds = ?, hold_ends_at = ? WHERE id = ?", json, ends_at, job)).await
 }
 
 pub async fn set_progress(tx: &mut Tx, job: JobId, progress: Option<Progress>) -> Result<()> {

@@ -25,6 +25,7 @@ pub mod removal;
 pub mod rollups;
 pub mod runs;
 pub mod snapshots;
+pub mod sources;
 pub mod space;
 pub mod stats;
 pub mod steps;
@@ -32,6 +33,7 @@ pub mod summaries;
 pub mod tasks;
 pub mod transfer;
 pub mod views;
+pub mod watched;
 
 pub use connect::Location;
 pub use db::{Conn, Db, Tx};

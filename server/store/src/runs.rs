@@ -4,6 +4,7 @@ use std::sync::LazyLock;
 
 use model::execution::{Counts, Execution};
 use model::run::{Run, Window};
+use model::watched::Outside;
 use model::{JobId, Result, RunId, State, Timestamp};
 
 use crate::codes::{presumed_code, presumed_from};
@@ -11,26 +12,28 @@ use crate::sql::overwrite;
 use crate::{Arg, Conn, Row, Sql, Tx};
 
 pub(crate) const EXECUTION: &str = "state, started_at, finished_at, items, rejected, bytes, error";
-const FIXED: &str = "id, job_id, triggered_by, actor, external_id";
+const FIXED: &str = "id, job_id, triggered_by, external_id, id_scope";
 const CHANGING: &str = "kind, parent_id, scheduled_at, presumed, agent, lease_until, heard_at";
-/// A watched run leaves these at their defaults, which makes reports quicker to store.
-const OWN: &str = "method, restart_of, resumes, retry, debug_step, idempotency_key, window_start, window_end, lane, \
-    shard, total_shards, slot, job_version, ran_in_queue, ran_on_cluster, attempt, claimed_in, cancelled_by, \
-    halted_by, parked_by, parked_with_job, writes, empty_is_fine, generated";
+/// Few reports say any of these, and no watched run has those of `OWN`. Leaving them out makes storing quicker.
+const PLACED: &str = "actor, restart_of, window_start, window_end, shard, total_shards, ran_in_queue, ran_on_cluster, \
+    cancelled_by, empty_is_fine, handle, awaited_parent, reported_as, imported";
+const OWN: &str = "method, resumes, retry, debug_step, idempotency_key, lane, slot, job_version, attempt, claimed_in, \
+    halted_by, parked_by, parked_with_job, writes, generated";
 
 /// What [`read`] reads.
 pub(crate) static COLUMNS: LazyLock<String> = LazyLock::new(|| {
-    let columns = [FIXED, CHANGING, EXECUTION, OWN].into_iter().flat_map(|columns| columns.split(", "));
+    let columns = [FIXED, CHANGING, EXECUTION, PLACED, OWN].into_iter().flat_map(|columns| columns.split(", "));
     columns.map(|column| format!("runs.{column}")).collect::<Vec<_>>().join(", ")
 });
 
 pub(crate) fn read(row: &mut Row) -> Result<Run> {
+    let (id, job_id, trigger, external_id) = (row.get()?, row.get()?, row.get()?, row.get()?);
+    let id_scope = row.get::<Option<i64>>()?.unwrap_or_default();
     Ok(Run {
-        id: row.get()?,
-        job_id: row.get()?,
-        trigger: row.get()?,
-        actor: row.get()?,
-        external_id: row.get()?,
+        id,
+        job_id,
+        trigger,
+        external_id,
         kind: row.get()?,
         parent_id: row.get()?,
         scheduled_at: row.get()?,
@@ -39,75 +42,100 @@ pub(crate) fn read(row: &mut Row) -> Result<Run> {
         lease_until: row.get()?,
         heard_at: row.get()?,
         execution: read_execution(row)?,
-        method: row.get()?,
+        actor: row.get()?,
         restart_of: row.get()?,
+        window: row.get::<Option<_>>()?.zip(row.get()?).map(|(start, end)| Window { start, end }),
+        shard: row.get()?,
+        total_shards: row.get()?,
+        queue: row.get()?,
+        cluster: row.get()?,
+        cancelled_by: row.get()?,
+        empty_is_fine: row.get()?,
+        outside: Outside { id_scope, handle: row.json()?, awaited_parent: row.get()?, reported_as: row.get()? },
+        imported: row.get()?,
+        method: row.get()?,
         resumes: row.get()?,
         retry: row.get()?,
         debug_step: row.get()?,
         idempotency_key: row.get()?,
-        window: row.get::<Option<_>>()?.zip(row.get()?).map(|(start, end)| Window { start, end }),
         lane: row.get()?,
-        shard: row.get()?,
-        total_shards: row.get()?,
         slot: row.get()?,
         job_version: row.get()?,
-        queue: row.get()?,
-        cluster: row.get()?,
         attempt: row.get()?,
         claimed_in: row.get::<Option<i64>>()?.map(model::agent::Turn),
-        cancelled_by: row.get()?,
         halted_by: row.get()?,
         parked_by: row.get()?,
         parked_with_job: row.get()?,
         writes: row.get()?,
-        empty_is_fine: row.get()?,
         generated: row.get()?,
     })
 }
 
+/// How many of the groups `PLACED` and `OWN` are written for it. That never falls, so none of them goes stale.
+fn width(run: &Run) -> usize {
+    let Outside { handle, awaited_parent, reported_as, .. } = &run.outside;
+    let texts = [&run.actor, &run.queue, &run.cluster, &run.cancelled_by, awaited_parent, reported_as];
+    let is_placed = texts.into_iter().any(Option::is_some)
+        || run.parent_id.or(run.restart_of).is_some()
+        || (handle.is_some() || run.window.is_some() || run.shard.is_some() || run.imported || run.empty_is_fine);
+    if run.is_watched() { is_placed.into() } else { 2 }
+}
+
 fn values(run: &Run, now: Timestamp) -> Vec<Arg> {
-    let mut values = args![run.id, run.job_id, run.trigger.as_str(), run.actor.as_deref(), run.external_id.as_deref()];
+    let mut values = Vec::with_capacity(50);
+    let id_scope = run.is_watched().then_some(run.outside.id_scope);
+    values.extend(args![run.id, run.job_id, run.trigger.as_str(), run.external_id.as_deref(), id_scope]);
     let presumed = presumed_code(run.presumed);
     values.extend(args![run.kind, run.parent_id, run.scheduled_at, presumed, run.agent.as_deref(), run.lease_until]);
     values.push(run.heard_at.filter(|_| run.state() == State::Running).into());
     values.extend(execution_values(&run.execution));
-    if !run.is_watched() {
+    if width(run) > 0 {
+        values.extend(args![
+            run.actor.as_deref(),
+            run.restart_of,
+            run.window.map(|window| window.start),
+            run.window.map(|window| window.end),
+            run.shard,
+            run.total_shards,
+            run.queue.as_deref(),
+            run.cluster.as_deref(),
+            run.cancelled_by.as_deref(),
+            run.empty_is_fine,
+            Arg::json(run.outside.handle.as_ref()),
+            run.outside.awaited_parent.as_deref(),
+            run.outside.reported_as.as_deref(),
+            run.imported,
+        ]);
+    }
+    if width(run) > 1 {
         values.extend(args![
             run.method.map(|method| method.as_str()),
-            run.restart_of,
             run.resumes,
             run.retry,
             run.debug_step.as_deref(),
             run.idempotency_key.as_deref(),
-            run.window.map(|window| window.start),
-            run.window.map(|window| window.end),
             run.lane,
-            run.shard,
-            run.total_shards,
             run.slot,
             run.job_version,
-            run.queue.as_deref(),
-            run.cluster.as_deref(),
             run.attempt,
             run.claimed_in.map(|turn| turn.0),
-            run.cancelled_by.as_deref(),
             run.halted_by.as_deref(),
             run.parked_by.as_deref(),
             run.parked_with_job,
             run.writes,
-            run.empty_is_fine,
             run.generated,
         ]);
     }
     // An own run's work is all in its steps.
-    values.extend(stored_values(&run.execution, [run.is_watched(), true], now));
+    values.extend(stored_values(&run.execution, [run.is_watched(), true], run.is_backdated(), now));
     values
 }
 
-/// For `start_stored` and `end_stored`, of which only those in `wanted` are set.
-pub(crate) fn stored_values(execution: &Execution, wanted: [bool; 2], now: Timestamp) -> Vec<Arg> {
-    let known = [execution.started_at.is_some(), execution.state.has_ended()];
-    known.into_iter().zip(wanted).map(|(known, wanted)| (known && wanted).then_some(now).into()).collect()
+/// For `start_stored` and `end_stored`, of which only those in `wanted` are set. What is backdated seems stored when it happened.
+pub(crate) fn stored_values(execution: &Execution, wanted: [bool; 2], is_backdated: bool, now: Timestamp) -> [Arg; 2] {
+    let times = [execution.started_at, execution.state.has_ended().then(|| execution.finished_at.unwrap_or(now))];
+    [0, 1]
+        .map(|edge| times[edge].filter(|_| wanted[edge]).map(|at| if is_backdated { at.min(now) } else { now }).into())
 }
 
 /// Those two keep their first values, but for an ending that was only presumed and is taken back.
@@ -141,9 +169,10 @@ pub async fn get(conn: &mut Conn, id: RunId) -> Result<Option<Run>> {
     conn.first(select(sql!("id = ?", id)), read).await
 }
 
-pub async fn by_external_ids(conn: &mut Conn, keys: &[(JobId, &str)]) -> Result<Vec<Run>> {
-    let keys = keys.iter().map(|(job, external_id)| args![*job, *external_id]).collect();
-    let join = ") AS wanted CROSS JOIN runs WHERE runs.job_id = wanted.column1 AND runs.external_id = wanted.column2";
+/// Each key is the scope of an id, and the id.
+pub async fn by_external_ids(conn: &mut Conn, keys: &[(i64, &str)]) -> Result<Vec<Run>> {
+    let keys = keys.iter().map(|(scope, external_id)| args![*scope, *external_id]).collect();
+    let join = ") AS wanted CROSS JOIN runs WHERE runs.id_scope = wanted.column1 AND runs.external_id = wanted.column2";
     conn.gather(Sql::batches(&format!("SELECT {} FROM (", *COLUMNS), keys, join), read).await
 }
 
@@ -171,26 +200,16 @@ pub async fn open_parts_of(conn: &mut Conn, ids: &[RunId]) -> Result<Vec<Run>> {
 }
 
 pub async fn save(tx: &mut Tx, runs: &[&Run], now: Timestamp) -> Result<()> {
-    static STATEMENTS: LazyLock<[[String; 2]; 2]> = LazyLock::new(|| {
-        [format!("{CHANGING}, {EXECUTION}, {OWN}"), format!("{CHANGING}, {EXECUTION}")].map(|changing| {
+    static STATEMENTS: LazyLock<[[String; 2]; 3]> = LazyLock::new(|| {
+        [2, 3, 4].map(|groups| {
+            let changing = [CHANGING, EXECUTION, PLACED, OWN][..groups].join(", ");
             let or_update = format!("ON CONFLICT (id) DO UPDATE SET {}, {}", overwrite(&changing), keep_stored("runs"));
             [format!("INSERT INTO runs ({FIXED}, {changing}, start_stored, end_stored)"), or_update]
         })
     });
-    for (watched, [insert, or_update]) in [false, true].into_iter().zip(&*STATEMENTS) {
-        let rows = runs.iter().filter(|run| run.is_watched() == watched).map(|run| values(run, now));
+    for (wanted, [insert, or_update]) in STATEMENTS.iter().enumerate() {
+        let rows = runs.iter().filter(|run| width(run) == wanted).map(|run| values(run, now));
         tx.execute_all(Sql::batches(insert, rows.collect(), or_update)).await?;
-    }
-    Ok(())
-}
-
-/// Makes generated runs and their steps seem stored when they happened.
-pub async fn backdate(tx: &mut Tx, ids: &[RunId]) -> Result<()> {
-    for update in [
-        "UPDATE runs SET end_stored = finished_at WHERE id IN",
-        "UPDATE steps SET start_stored = started_at, end_stored = finished_at WHERE run_id IN",
-    ] {
-        tx.execute_all(ids.chunks(256).map(|ids| sql!(update).then(Sql::list(ids.iter().copied()))).collect()).await?;
     }
     Ok(())
 }

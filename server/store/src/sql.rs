@@ -66,6 +66,12 @@ arg_from! {
     &[u8] => Bytes(<[u8]>::to_vec),
 }
 
+impl Arg {
+    pub(crate) fn json(value: Option<&impl serde::Serialize>) -> Self {
+        Self::Text(value.map(|value| serde_json::to_string(value).expect("what is stored is plain data")))
+    }
+}
+
 #[derive(Clone, Debug, Default)]
 pub struct Sql {
     pub(crate) text: String,
@@ -164,6 +170,10 @@ impl Row {
         T::read(self)?.ok_or_else(|| model::Error::Storage(format!("column {} is null", self.next_column)))
     }
 
+    pub(crate) fn json<T: serde::de::DeserializeOwned>(&mut self) -> Result<Option<T>> {
+        self.get::<Option<String>>()?.map(|json| serde_json::from_str(&json).map_err(failed)).transpose()
+    }
+
     pub(crate) fn skip(&mut self, columns: usize) {
         self.next_column += columns;
     }
@@ -222,6 +232,7 @@ column! {
     Source: String => |word| word.parse(),
     Kept: String => |word| word.parse(),
     Class: String => |word| word.parse(),
+    model::source::SourceKind: String => |word| word.parse(),
     model::agent::AgentState: String => |word| word.parse(),
     model::cluster::ClusterAction: String => |word| word.parse(),
 }

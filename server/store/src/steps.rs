@@ -1,3 +1,5 @@
+use std::collections::BTreeSet;
+
 use model::step::Step;
 use model::{Result, RunId, Timestamp};
 
@@ -44,7 +46,7 @@ pub async fn matching(conn: &mut Conn, steps: &[(RunId, &Step)]) -> Result<Vec<(
     conn.gather(statements, |row| Ok((row.get()?, read(row)?))).await
 }
 
-pub async fn save(tx: &mut Tx, steps: &[(RunId, &Step)], now: Timestamp) -> Result<()> {
+pub async fn save(tx: &mut Tx, steps: &[(RunId, &Step)], backdated: &BTreeSet<RunId>, now: Timestamp) -> Result<()> {
     let rows = steps.iter().map(|(run, step)| {
         let mut row = args![
             *run,
@@ -66,7 +68,7 @@ pub async fn save(tx: &mut Tx, steps: &[(RunId, &Step)], now: Timestamp) -> Resu
             step.classification.map(|class| class.as_str())
         ];
         row.extend(execution_values(&step.execution));
-        row.extend(stored_values(&step.execution, [step.reused_from.is_none(); 2], now));
+        row.extend(stored_values(&step.execution, [step.reused_from.is_none(); 2], backdated.contains(run), now));
         row
     });
     let columns = format!("{DETAILS}, {EXECUTION}");

@@ -15,13 +15,14 @@ use crate::links::Link;
 pub(super) fn view(here: &Link, detail: &RunDetail) -> AnyView {
     let RunDetail { run, job, .. } = detail;
     let offered: &[Action] = match run.state() {
+        state if run.is_watched() && !state.has_ended() => &[Action::Cancel],
         State::Scheduled | State::Queued => &[Action::Park, Action::Cancel],
         State::Parked => &[Action::Unpark, Action::Cancel],
         State::Running => &[Action::Cancel],
         State::Ended(_) => &[Action::Restart],
     };
-    let why_not = |action: Action| match action.verdict(run) {
-        Verdict::Allowed => job.why_not_runnable().filter(|_| action == Action::Restart),
+    let why_not = |action: Action| match action.verdict_in(run, job) {
+        Verdict::Allowed => job.why_not_runnable().filter(|_| action == Action::Restart && !run.is_watched()),
         Verdict::Needless(why) | Verdict::Refused(why) => Some(why),
     };
     let button = |action: &Action| {
@@ -33,10 +34,28 @@ pub(super) fn view(here: &Link, detail: &RunDetail) -> AnyView {
         };
         // The id keeps a click meant for one action from landing on the next, when the run's state changes.
         let (why_not, id) = (why_not(*action), format!("{action}-{}", run.id));
-        let loses_work = run.attempt > 0 || run.lane == Some(Lane::Live);
+        let loses_work = run.attempt > 0 || run.is_watched() || run.lane == Some(Lane::Live);
         match (action, why_not) {
+            (Action::Restart, None) if run.is_watched() => {
+                let has_failed_tasks = job.watch.restart_url.is_none()
+                    && run.state().has_failed()
+                    && run.in_airflow().is_some_and(|run| run.task.is_none());
+                let failed_only = has_failed_tasks.then(|| {
+                    post_button(
+                        format!("/runs/{}/resume", run.id),
+                        here,
+                        view! { <button class=class>{icon.view()}"Restart the failed tasks"</button> },
+                    )
+                });
+                let class = if has_failed_tasks { "button" } else { class };
+                (
+                    failed_only,
+                    choice(here.clone().with("dialog", "restart"), false, class, view! { {icon.view()}"Restart…" }),
+                )
+                    .into_any()
+            }
             (Action::Restart, None) => restart(here, detail),
-            (Action::Restart, _) if run.is_failed_debug() => {
+            (Action::Restart, _) if run.is_failed_debug() && !run.is_watched() => {
                 let label = if detail.is_dismissed { "Dismissed" } else { "Dismiss the failure" };
                 post_button(
                     format!("/runs/{}/dismiss", run.id),

@@ -2,6 +2,7 @@
 
 use leptos::prelude::*;
 use model::areas::RunDetail;
+use model::job::Source;
 use model::run::{Lane, RunKind, Trigger};
 use model::text::{counted, grouped};
 use model::{RunId, State, Timestamp};
@@ -88,6 +89,9 @@ fn notes(
             .into_any()
     };
     let cancelled = |who: &String| match run.state() {
+        state if run.is_watched() && !state.has_ended() => {
+            format!("{who} cancelled it. Waiting for that to be confirmed.")
+        }
         State::Running => format!("{who} cancelled it. Waiting for its processes to stop."),
         State::Ended(model::Outcome::Cancelled) => format!("Cancelled by {who}"),
         _ => format!("{who} cancelled it, but it ended first."),
@@ -115,7 +119,20 @@ fn notes(
             wait.blocker()
                 .map_or_else(|| text(wait.to_string()), |blocker| linking(&format!("{wait} The oldest is "), blocker))
         }),
-        run.external_id.as_ref().map(|id| text(format!("Reported as {id}"))),
+        run.external_id.as_ref().map(|id| {
+            let by = if job.source == Source::Report { String::new() } else { format!("{}: ", job.origin()) };
+            text(format!(
+                "{by}Reported as {id}{}",
+                run.outside.reported_as.as_ref().map(|job| format!(", of the job {job}")).unwrap_or_default()
+            ))
+        }),
+        run.in_airflow().map(|run| {
+            text(format!(
+                "In Airflow: {}{}",
+                run.run,
+                run.task.as_ref().map(|task| format!(", try {}", task.try_number)).unwrap_or_default()
+            ))
+        }),
         run.parent_id
             .map(|parent| linking(if run.kind == RunKind::Shard { "A shard of " } else { "Started by " }, parent)),
         run.restart_of.map(|original| linking(again(run, ["Debugs a step of ", "Retry of ", "Restart of "]), original)),

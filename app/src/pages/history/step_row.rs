@@ -55,18 +55,19 @@ fn error_text(execution: &Execution) -> Option<impl IntoView + use<>> {
     execution.error.clone().map(|error| view! { <p class="error-text">{error}</p> })
 }
 
-pub(super) fn shard_view(here: &Link, shard: &Run, timeline: Timeline) -> impl IntoView + use<> {
-    let (look, items) = (Look::of_run(shard), shard.execution.counts.items.map(|items| counted(items, "item")));
-    let remarks = [Some(format!("#{}", shard.id)), items, shard.agent.clone()];
+/// A shard, or a run that this one started.
+pub(super) fn part_view(here: &Link, label: String, part: &Run, timeline: Timeline) -> impl IntoView + use<> {
+    let (look, items) = (Look::of_run(part), part.execution.counts.items.map(|items| counted(items, "item")));
+    let remarks = [Some(format!("#{}", part.id)), items, part.agent.clone()];
     view! {
         <li class="step">
             {mark(look)}
             <div class="step-name">
-                <a href=here.clone().selecting(shard.id).to_string()>{format!("Shard {}", shard.shard.unwrap_or(0))}</a>
+                <a href=here.clone().selecting(part.id).to_string()>{label}</a>
                 <small>{remarks.into_iter().flatten().collect::<Vec<_>>().join(" · ")}</small>
             </div>
-            {timeline.cells(&shard.execution, look.tone)}
-            {error_text(&shard.execution)}
+            {timeline.cells(&part.execution, look.tone)}
+            {error_text(&part.execution)}
         </li>
     }
 }

@@ -8,7 +8,7 @@ use model::step::Step;
 use model::text::{counted, grouped};
 use model::{Outcome, State};
 
-use super::step_row::{Row, Timeline, shard_view};
+use super::step_row::{Row, Timeline, part_view};
 use crate::Viewer;
 use crate::components::controls::choice;
 use crate::links::Link;
@@ -20,9 +20,23 @@ const NOTABLE_STEPS: usize = 20;
 const MOST_ROWS: usize = 200;
 
 pub(super) fn view(viewer: &Viewer, here: &Link, detail: &RunDetail) -> AnyView {
-    let timeline = Timeline::of(detail, viewer.now);
+    let (timeline, (children, has_more)) = (Timeline::of(detail, viewer.now), &detail.children);
+    let started = (!children.is_empty()).then(|| {
+        let prefix = format!("{}.", detail.job.name);
+        let rows = children.iter().map(|child| part_view(here, child.job.strip_prefix(&prefix).unwrap_or(&child.job).to_owned(), &child.run, timeline));
+        let note = has_more.then(|| view! { <span class="muted">{format!("{} of them, failures first", children.len())}</span> });
+        view! { <header class="steps-head"><h3>"Runs that it started"</h3>{note}</header><ol class="steps">{rows.collect_view()}</ol> }
+    });
+    ((started.is_none() || !detail.steps.is_empty()).then(|| own_parts(here, detail, timeline)), started).into_any()
+}
+
+fn own_parts(here: &Link, detail: &RunDetail, timeline: Timeline) -> AnyView {
     if !detail.shards.is_empty() {
-        let rows = detail.shards.iter().map(|shard| shard_view(here, shard, timeline)).collect_view();
+        let rows = detail
+            .shards
+            .iter()
+            .map(|shard| part_view(here, format!("Shard {}", shard.shard.unwrap_or(0)), shard, timeline))
+            .collect_view();
         let done_before = detail.run.total_shards.unwrap_or(0) - detail.shards.len() as i64;
         let note = (done_before > 0).then(|| view! { <span class="muted">{format!("{} had finished in an earlier run", counted(done_before, "shard"))}</span> });
         return view! { <header class="steps-head"><h3>"Shards"</h3>{note}</header><ol class="steps">{rows}</ol> }

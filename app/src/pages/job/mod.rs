@@ -2,6 +2,7 @@
 
 mod definition;
 mod graphs;
+mod watch;
 
 use futures_util::try_join;
 use leptos::prelude::*;
@@ -43,7 +44,7 @@ pub async fn page(viewer: &Viewer, job: &str, query: &str) -> Result<String> {
         (outcome.status() == Status::Failed && *outcome != Outcome::Cancelled) || *outcome == Outcome::WithErrors
     };
     let failed = RunFilter { outcomes: Outcome::ALL.iter().copied().filter(is_error).collect(), ..all.clone() };
-    let (mut throughput, timings, stages, plans, latest, errors, versions, dialog) = try_join!(
+    let (mut throughput, timings, stages, plans, latest, errors, versions, ping_id, dialog) = try_join!(
         engine.graphs(std::slice::from_ref(&job), span),
         engine.timings(&job, span),
         engine.stage_times(job.id),
@@ -51,6 +52,7 @@ pub async fn page(viewer: &Viewer, job: &str, query: &str) -> Result<String> {
         engine.runs(&all, None, LATEST_RUNS, Effort::Usual),
         engine.runs(&failed, None, LATEST_ERRORS, Effort::Usual),
         engine.versions(job.id, here.parsed("version")?.unwrap_or(i64::MAX), 2),
+        engine.ping_id(job.id),
         dialogs::load(viewer, &here),
     )?;
     let history = Link::history_of(&job, true);
@@ -78,7 +80,7 @@ pub async fn page(viewer: &Viewer, job: &str, query: &str) -> Result<String> {
                         {card("Latest runs", runs(viewer, &history, latest.runs, false))}
                         {card("Recent errors", runs(viewer, &history, errors.runs, true))}
                         {card("Time by stage", graphs::stages(stages))}
-                        {card("Coming runs", coming(viewer, &here, &job, plans))}
+                        {card("Coming runs", plans.map_or_else(|| watch::view(viewer, &here, &job, ping_id), |plans| coming(viewer, &here, &job, plans)))}
                     </div>
                     {definition::view(viewer, &here, &job, versions)}
                 </main>
@@ -106,9 +108,10 @@ fn about(viewer: &Viewer, job: &Job) -> impl IntoView + use<> {
         ),
         ("Windows done to", job.progress.map(|progress| viewer.date_and_minute(progress.done_to))),
         ("Queue", own.map(|own| own.queue.clone())),
-        (if own.is_some() { "Cluster" } else { "Host" }, job.place().map(str::to_owned)),
-        ("Source", own.and_then(|own| own.reads.as_ref()).map(endpoint)),
-        ("Target", own.and_then(|own| own.writes.as_ref()).map(endpoint)),
+        ("Comes from", own.is_none().then(|| job.origin())),
+        (if job.cluster().is_some() { "Cluster" } else { "Host" }, job.place().map(str::to_owned)),
+        ("Source", job.reads.as_ref().map(endpoint)),
+        ("Target", job.writes.as_ref().map(endpoint)),
         ("Created", Some(viewer.date_and_minute(job.created_at))),
     ];
     let facts = facts
@@ -147,11 +150,13 @@ fn runs(viewer: &Viewer, history: &Link, runs: Vec<NamedRun>, with_errors: bool)
     view! { <ul class="run-list" data-steady>{runs.into_iter().map(row).collect_view()}</ul> }.into_any()
 }
 
-fn coming(viewer: &Viewer, here: &Link, job: &Job, plans: Option<JobPlans>) -> AnyView {
-    let Some(JobPlans { definition, coming, webhook_secret }) = plans else {
-        return nothing("Another program decides when this job runs.");
-    };
-    let starts = job.why_not_runnable().map(str::to_owned).or(job.own.as_ref().and_then(|own| own.starts.clone()));
+fn coming(
+    viewer: &Viewer,
+    here: &Link,
+    job: &Job,
+    JobPlans { definition, coming, webhook_secret }: JobPlans,
+) -> AnyView {
+    let starts = job.why_not_runnable().map(str::to_owned).or(job.starts());
     let time = |at: model::Timestamp| view! { <li>{format!("{}, {}", viewer.date(at), viewer.time(at))}<span class="muted">{format!("in {}", rough_duration(at.since(viewer.now)))}</span></li> };
     let webhook = webhook_secret.zip(definition.webhook).map(|(secret, webhook)| {
         let methods = webhook.methods.iter().map(|method| method.as_str()).collect::<Vec<_>>().join(", ");

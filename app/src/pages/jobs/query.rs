@@ -78,8 +78,8 @@ type Place = (&'static str, &'static str, fn(&Job) -> Option<&str>);
 
 pub(super) const PLACES: [Place; 3] = [
     ("cluster", "Cluster", Job::place),
-    ("source", "Source", |job| Some(&job.own.as_ref()?.reads.as_ref()?.name)),
-    ("target", "Target", |job| Some(&job.own.as_ref()?.writes.as_ref()?.name)),
+    ("source", "Source", |job| Some(&job.reads.as_ref()?.name)),
+    ("target", "Target", |job| Some(&job.writes.as_ref()?.name)),
 ];
 
 pub(super) struct JobsQuery {
@@ -157,15 +157,11 @@ impl JobsQuery {
                     job.summary.activity.recent.iter().filter(|run| run.health() == Some(JobStatus::Failed)).count(),
                 )
             }),
-            Column::Next => jobs.sort_by_key(|job| job.summary.waiting.scheduled.unwrap_or(Timestamp::MAX)),
+            Column::Next => jobs.sort_by_key(|job| job.next_run_at().unwrap_or(Timestamp::MAX)),
             Column::Created => jobs.sort_by_key(|job| Reverse(job.created_at)),
             Column::Cluster => jobs.sort_by_cached_key(|job| job.place().map(str::to_lowercase)),
-            Column::Source => {
-                jobs.sort_by_cached_key(|job| by_name(job.own.as_ref().and_then(|own| own.reads.as_ref())))
-            }
-            Column::Target => {
-                jobs.sort_by_cached_key(|job| by_name(job.own.as_ref().and_then(|own| own.writes.as_ref())))
-            }
+            Column::Source => jobs.sort_by_cached_key(|job| by_name(job.reads.as_ref())),
+            Column::Target => jobs.sort_by_cached_key(|job| by_name(job.writes.as_ref())),
         }
         if self.reversed {
             jobs.reverse();

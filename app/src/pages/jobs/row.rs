@@ -22,7 +22,7 @@ pub(super) fn view(viewer: &Viewer, here: &Link, job: &Job, shares_name: bool, g
     let all_runs = if quiet { history.clone().with("range", "all") } else { history.clone() };
     let (own, status) = (job.own.as_ref(), job.status());
     let how = match own {
-        None => "Reported".to_owned(),
+        None => [job.origin()].into_iter().chain(job.starts()).collect::<Vec<_>>().join(" · "),
         Some(own) if own.retired => "Job file removed".to_owned(),
         Some(own) => own.starts.clone().unwrap_or("On demand".into()),
     };
@@ -32,10 +32,13 @@ pub(super) fn view(viewer: &Viewer, here: &Link, job: &Job, shares_name: bool, g
         None if status == JobStatus::ClusterStopped => view! { <a href=Link::cluster(job.place().unwrap_or_default()).to_string()>{badge}</a> }.into_any(),
         None => badge.into_any(),
     };
-    let next = job.summary.waiting.scheduled;
+    let next = job.next_run_at();
     let holds = Some(job_actions::holds_in_words(viewer, job).join(". ")).filter(|holds| !holds.is_empty());
     let place = job.place().unwrap_or("—").to_owned();
     let cluster = match own {
+        None if job.cluster().is_some() && job.is_connected => {
+            view! { <a href=Link::cluster(&place).to_string()>{place.clone()}</a> }.into_any()
+        }
         None => place.into_any(),
         Some(_) => {
             let (class, label) = if job.is_stranded { ("dot off", "Takes no work") } else { ("dot good", "Running") };
@@ -52,11 +55,11 @@ pub(super) fn view(viewer: &Viewer, here: &Link, job: &Job, shares_name: bool, g
             {backlog(job.backlog_ms(viewer.now), status)}
             <td class="events">{chart::events(graph, history)}</td>
             <td class="recent">{recent_runs(viewer, &job.summary.activity.recent, &all_runs)}</td>
-            <td class="next muted" title=next.map(|next| viewer.typed(next))>{next.map_or("—".into(), |next| coming_in(next.since(viewer.now)))}</td>
+            <td class="next muted" title=next.map(|next| viewer.typed(next))>{next.map_or("—".into(), |next| if next < viewer.now && own.is_none() { "Late".into() } else { coming_in(next.since(viewer.now)) })}</td>
             <td class="created muted" title=viewer.typed(job.created_at)>{age(viewer.now.since(job.created_at))}</td>
             <td class="cluster">{cluster}</td>
-            <td class="source">{endpoint(own.and_then(|own| own.reads.as_ref()))}</td>
-            <td class="target">{endpoint(own.and_then(|own| own.writes.as_ref()))}</td>
+            <td class="source">{endpoint(job.reads.as_ref())}</td>
+            <td class="target">{endpoint(job.writes.as_ref())}</td>
             <td class="actions">
                 <div>
                     <a class="icon-button" href=all_runs.to_string() title="History" aria-label=format!("History of {}", job.name)>{Icon::Table.view()}</a>
@@ -108,7 +111,7 @@ fn endpoint(endpoint: Option<&Endpoint>) -> AnyView {
     };
     let icon = match kind.as_str() {
         "s3" | "gcs" | "azure" | "bucket" => Icon::Cloud,
-        "file" | "csv" | "json" | "sftp" | "folder" => Icon::File,
+        "file" | "hdfs" | "csv" | "json" | "sftp" | "folder" => Icon::File,
         "http" | "api" | "webhook" => Icon::Web,
         "kafka" | "kinesis" | "sqs" | "rabbitmq" | "queue" => Icon::Stream,
         "elasticsearch" | "opensearch" | "search" => Icon::Search,

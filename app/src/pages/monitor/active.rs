@@ -31,10 +31,10 @@ pub(super) async fn groups(viewer: &Viewer, here: &Link, page: usize) -> Result<
             view! { <span class=format!("badge {}", look.tone)>{look.icon.view()}{format!("{} {}", grouped(*count), look.label.to_lowercase())}</span> }
         };
         let due = total - counts.get(&State::Scheduled).unwrap_or(&0);
-        let all = (due > 1 && !lead.run.is_watched()).then(|| terminate_all(here, job));
+        let all = (due > 1 && lead.why_not_cancelled.is_none()).then(|| terminate_all(here, job));
         let full_list =
             (total > 1).then(|| choice(Link::to(MONITOR).with("job", job), false, "button small", "Full list"));
-        let actions = (full_list, all.or_else(|| terminate(here, &lead))).into_any();
+        let actions = (full_list, all.unwrap_or_else(|| terminate(here, &lead))).into_any();
         row(
             viewer,
             format!("active-job-{job}"),
@@ -53,7 +53,9 @@ pub(super) async fn of_job(viewer: &Viewer, here: &Link, job: JobId) -> Result<A
         view! { <div class="pager"><span class="muted">{format!("These are the first {RUNS}.")}</span>{choice(rest, false, "button small", "See all in History")}</div> }.into_any()
     });
     open.truncate(RUNS);
-    let all = (job.own.is_some() && open.iter().any(|active| active.run.state() != State::Scheduled))
+    let all = open
+        .iter()
+        .any(|active| active.run.state() != State::Scheduled && active.why_not_cancelled.is_none())
         .then(|| terminate_all(here, job.id));
     let list = if open.is_empty() {
         nothing("Nothing is active", "This job has no open run.")
@@ -65,7 +67,7 @@ pub(super) async fn of_job(viewer: &Viewer, here: &Link, job: JobId) -> Result<A
 
 pub(super) fn runs(viewer: &Viewer, here: &Link, open: Vec<ActiveRun>, footer: Option<AnyView>) -> AnyView {
     let run = |active: ActiveRun| {
-        let (badge, action) = (Look::of_run(&active.run).badge().into_any(), terminate(here, &active).into_any());
+        let (badge, action) = (Look::of_run(&active.run).badge().into_any(), terminate(here, &active));
         row(viewer, format!("active-run-{}", active.run.id), active, badge, action)
     };
     table(&HEADINGS, open.into_iter().map(run).collect(), footer)
@@ -75,9 +77,12 @@ fn terminate_all(here: &Link, job: JobId) -> AnyView {
     choice(here.clone().opening("terminate-all", job), false, "button small danger", "Terminate all")
 }
 
-fn terminate(here: &Link, ActiveRun { run, .. }: &ActiveRun) -> Option<AnyView> {
+fn terminate(here: &Link, ActiveRun { run, why_not_cancelled, .. }: &ActiveRun) -> AnyView {
     let label = if run.cancelled_by.is_some() { "Cancel and continue" } else { "Terminate" };
-    (!run.is_watched()).then(|| choice(here.clone().opening("terminate", run.id), false, "button small danger", label))
+    match why_not_cancelled {
+        None => choice(here.clone().opening("terminate", run.id), false, "button small danger", label),
+        Some(why) => view! { <button class="button small" disabled title=*why>{label}</button> }.into_any(),
+    }
 }
 
 fn row(viewer: &Viewer, id: String, active: ActiveRun, status: AnyView, actions: AnyView) -> AnyView {

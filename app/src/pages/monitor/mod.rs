@@ -1,6 +1,7 @@
 //! The Monitor: what is active, what has just completed, and the queues.
 
 mod active;
+mod broker_queues;
 mod completed;
 mod queues;
 

@@ -6,7 +6,7 @@ use model::monitor::{QueueDetail, QueueEvent, QueueReport};
 use model::queue::{QueueLoad, Wait};
 use model::text::{duration, grouped, rough_duration};
 
-use super::{active, nothing, pager};
+use super::{active, broker_queues, nothing, pager};
 use crate::Viewer;
 use crate::components::controls::{back_field, choice, menu, post_button};
 use crate::icon::Icon;
@@ -16,17 +16,21 @@ const QUEUES: usize = 10;
 
 pub(super) async fn all(viewer: &Viewer, here: &Link, page: usize) -> Result<AnyView> {
     let reports = viewer.engine.queue_reports((page - 1) * QUEUES, QUEUES + 1).await?;
-    if reports.is_empty() && page == 1 {
+    let elsewhere = if page == 1 { broker_queues::all(viewer).await? } else { Vec::new() };
+    if reports.is_empty() && elsewhere.is_empty() && page == 1 {
         return Ok(nothing(
             "No queues yet",
             "A queue exists as soon as a job file names it. A job that names none is in “default”.",
         ));
     }
     let cards = reports.iter().take(QUEUES).map(|report| card(viewer, here, report)).collect_view();
-    Ok(view! { <div class="queues" data-steady>{cards}</div>{pager(here, page, reports.len() > QUEUES)} }.into_any())
+    Ok(view! { <div class="queues" data-steady>{cards}{elsewhere.iter().map(broker_queues::card).collect_view()}</div>{pager(here, page, reports.len() > QUEUES)} }.into_any())
 }
 
 pub(super) async fn one(viewer: &Viewer, here: &Link, name: &str) -> Result<AnyView> {
+    if let Some(queue) = broker_queues::all(viewer).await?.iter().find(|queue| queue.name == name) {
+        return Ok(broker_queues::card(queue));
+    }
     let QueueDetail { report, holders, waiting, log } = viewer.engine.queue_detail(name).await?;
     let list = |title: &'static str, runs: Vec<_>, total: i64| {
         let part = if total > runs.len() as i64 {

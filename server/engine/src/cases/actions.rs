@@ -37,10 +37,19 @@ impl Session {
         if action == Action::Restart {
             return Ok(Acted { run: self.restart(run, Restart::Whole, via).await?, needless: None });
         }
-        self.engine.write(Act { action, run, who: self.who.clone() }).await
+        match self.watched_run(run).await? {
+            Some((run, job)) => self.act_outside(action, run, job, false).await,
+            None => self.engine.write(Act { action, run, who: self.who.clone() }).await,
+        }
     }
 
+    /// Gives the new run. A watched run's may not be known until it reports, and then the original is given.
     pub async fn restart(&self, run: RunId, how: Restart, via: Trigger) -> Result<NamedRun> {
+        if let Some((run, job)) = self.watched_run(run).await? {
+            let only_failed = matches!(how, Restart::FromFailedStep);
+            let input = if let Restart::WithInput(input) = how { input } else { None };
+            return self.restart_outside(run, job, input, only_failed).await;
+        }
         let (resumes, input) = match how {
             Restart::Whole => (false, None),
             Restart::FromFailedStep => (true, None),

@@ -4,6 +4,7 @@ use async_trait::async_trait;
 use model::action::{Action, Verdict};
 use model::areas::Jobs;
 use model::history::NamedRun;
+use model::job::Job;
 use model::{Error, JobId, Result, RunId, State};
 use store::{monitor, queues, runs};
 
@@ -12,24 +13,45 @@ use crate::writer::{Ledger, Write};
 use crate::{Session, planning};
 
 const RUNS_PER_WRITE: usize = 500;
+const MOST_WATCHED: usize = 10_000;
 
 impl Session {
     /// The run reads cancelled at once, with its shards and called runs, and their slots are free. Their agents are
     /// still told to stop them.
     pub async fn cancel_and_continue(&self, run: RunId) -> Result<Acted> {
-        self.engine.write(Abandon { run, who: self.who.clone() }).await
+        match self.watched_run(run).await? {
+            Some((run, job)) => self.act_outside(Action::Cancel, run, job, true).await,
+            None => self.engine.write(Abandon { run, who: self.who.clone() }).await,
+        }
     }
 
     /// Leaves out what is only scheduled, and what is made meanwhile. Says how many it cancelled.
     pub async fn cancel_all(&self, job: JobId) -> Result<usize> {
-        if self.job(job).await?.own.is_none() {
-            return Err(Error::Conflict("Another program runs this job and only reports to Runboard.".into()));
+        let (found, mut total) = (self.job(job).await?, 0);
+        let newest = monitor::newest_run(&mut self.read().await?).await?;
+        if found.own.is_none() {
+            return self.cancel_all_watched(&found, newest).await;
         }
-        let (newest, mut total) = (monitor::newest_run(&mut self.read().await?).await?, 0);
         loop {
             match self.engine.write(CancelSome { job, newest, who: self.who.clone() }).await? {
                 0 => return Ok(total),
                 count => total += count,
+            }
+        }
+    }
+
+    async fn cancel_all_watched(&self, job: &Job, newest: RunId) -> Result<usize> {
+        let mut open = Vec::new();
+        for state in [State::Queued, State::Running] {
+            open.extend(monitor::open_runs(&mut self.read().await?, job.id, state, newest, MOST_WATCHED + 1).await?);
+        }
+        let why_not = open.first().and_then(|run| Action::Cancel.way(run, job).err());
+        open.retain(|run| Action::Cancel.verdict_in(run, job) == Verdict::Allowed);
+        match (open.len(), why_not) {
+            (0, Some(why)) => Err(Error::Conflict(why.into())),
+            (count @ ..=MOST_WATCHED, _) => self.cancel_outside(job, open, false).await.map(|()| count),
+            _ => {
+                Err(Error::Conflict("It has more than 10,000 open runs. Purge them in the system that runs it.".into()))
             }
         }
     }

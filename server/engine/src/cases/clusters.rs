@@ -16,10 +16,11 @@ impl Session {
         self.engine.write(Act { name: name.to_owned(), action, who: self.who.clone() }).await
     }
 
-    /// Marks the jobs whose cluster takes no work.
-    pub(super) async fn mark_stranded(&self, conn: &mut Conn, jobs: &mut [Job]) -> Result<()> {
+    /// Fills in what is not stored with jobs, such as that their cluster takes no work.
+    pub(super) async fn look_up(&self, conn: &mut Conn, jobs: &mut [Job]) -> Result<()> {
         let (agents, halts) = (clusters::working(conn, self.engine.live_since()).await?, clusters::halts(conn).await?);
         for job in jobs {
+            self.engine.look_up(job);
             let cluster = job.own.as_ref().filter(|own| !own.retired).map(|own| &own.cluster);
             job.is_stranded =
                 cluster.is_some_and(|cluster| halts.contains_key(cluster) || !agents.contains_key(cluster));
@@ -37,7 +38,16 @@ pub(super) async fn all(conn: &mut Conn, live_since: Timestamp) -> Result<Vec<Cl
     }
     let cluster = |(name, (agents, [jobs, running, queued])): (String, (Vec<Agent>, [i64; 3]))| {
         let halt = halts.remove(&name);
-        Cluster { state: ClusterState::of(halt.as_ref(), &agents, running), name, halt, jobs, running, queued, agents }
+        Cluster {
+            state: ClusterState::of(halt.as_ref(), &agents, running),
+            name,
+            watched: false,
+            halt,
+            jobs,
+            running,
+            queued,
+            agents,
+        }
     };
     Ok(found.into_iter().map(cluster).collect())
 }
@@ -53,7 +63,7 @@ impl Write for Act {
     type Output = Cluster;
 
     async fn apply(&self, ledger: &mut Ledger) -> Result<Cluster> {
-        let (now, since) = (ledger.now, ledger.now - ledger.lease.0);
+        let (now, since) = (ledger.now, ledger.lease.live_since(ledger.now));
         let cluster = all(ledger.flushed().await?, since).await?.into_iter().find(|cluster| cluster.name == self.name);
         let cluster = cluster.ok_or_else(|| {
             Error::NotFound(format!("There is no cluster named \"{}\".", model::text::shorten(&self.name, 80)))

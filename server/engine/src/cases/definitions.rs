@@ -5,7 +5,9 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 use async_trait::async_trait;
 use model::apply::{Effect, JobChange, JobSet};
 use model::definition::JobDefinition;
+use model::hold::{Hold, HoldKind};
 use model::job::Source;
+use model::watched::JobKey;
 use model::{Error, JobId, Result, Timestamp};
 use store::definitions::{self, Change, Defined};
 use store::{jobs, removal};
@@ -70,7 +72,13 @@ impl Write for Apply {
         }
         let wanted =
             || changes.iter().filter(|change| change.effect != Effect::Ignore).map(|change| change.job.as_str());
-        let ids = ledger.job_ids(Source::Own, wanted().collect()).await?;
+        let keys: Vec<_> = wanted().map(|name| JobKey::new(Source::Own, "", name)).collect();
+        let ids: HashMap<_, _> = ledger
+            .job_ids(keys.iter().collect())
+            .await?
+            .into_iter()
+            .map(|(key, (id, _))| (key.name.as_str(), id))
+            .collect();
         for name in wanted() {
             match files.get(name).and_then(|file| Some((file, file.definition.as_ref().ok()?))) {
                 Some((file, definition)) => {
@@ -139,6 +147,9 @@ impl Apply {
         if same_timing.is_none() && (old.is_some() || definition.timing.windows.is_some()) {
             retime(ledger, job).await?;
         }
+        if old.and_then(|old| old.definition.paused.as_ref()) != definition.paused.as_ref() {
+            pause_as_its_file_says(ledger, job, definition).await?;
+        }
         if old.is_some_and(is_retired)
             && let Some(mut job) = jobs::get(ledger.tx(), job).await?
         {
@@ -146,6 +157,21 @@ impl Apply {
             holds::end(ledger, &mut job, |_| false).await?;
         }
         Ok(())
+    }
+}
+
+/// Only when the key changes, so that a job which someone has resumed stays so. A person's own pause is left alone.
+async fn pause_as_its_file_says(ledger: &mut Ledger, job: JobId, definition: &JobDefinition) -> Result<()> {
+    const BY: &str = "its job file";
+    let Some(mut job) = jobs::get(ledger.tx(), job).await? else { return Ok(()) };
+    match &definition.paused {
+        _ if job.hold(HoldKind::Pause).is_some_and(|hold| hold.by != BY) => Ok(()),
+        Some(reason) => {
+            let reason = Some(reason.clone()).filter(|reason| !reason.is_empty());
+            let hold = Hold { kind: HoldKind::Pause, by: BY.into(), reason, since: ledger.now, until: None };
+            holds::begin(ledger, &mut job, hold).await
+        }
+        None => holds::end(ledger, &mut job, |hold| hold.kind == HoldKind::Pause).await,
     }
 }
 

@@ -17,6 +17,7 @@ use crate::Session;
 use crate::dispatch::Waits;
 
 const HISTOGRAM_BUCKETS: i64 = 96;
+const CHILDREN: usize = 200;
 const PREVIEWED_BYTES: usize = 256 << 10;
 
 async fn select(conn: &mut Conn, filter: &RunFilter) -> Result<Selection> {
@@ -134,7 +135,10 @@ impl History for Session {
     async fn run(&self, id: RunId) -> Result<RunDetail> {
         let conn = &mut self.read().await?;
         let run = runs::get(conn, id).await?.ok_or_else(|| Error::no_run(id))?;
-        let job = jobs::get(conn, run.job_id).await?.ok_or_else(|| Error::no_run(id))?;
+        let mut job = jobs::get(conn, run.job_id).await?.ok_or_else(|| Error::no_run(id))?;
+        self.engine.look_up(&mut job);
+        let children =
+            if run.is_watched() { store::watched::children(conn, id, CHILDREN + 1).await? } else { Vec::new() };
         let definition = match run.job_version.or(job.own.as_ref().map(|own| own.version)) {
             Some(version) => store::definitions::version(conn, job.id, version).await?.map(Arc::new),
             None => None,
@@ -144,11 +148,8 @@ impl History for Session {
             input_bytes: snapshots::input_bytes(conn, id).await?,
             restarts: runs::restarts_of(conn, id).await?,
             shards: if run.is_split() { runs::shards_of(conn, id).await? } else { Vec::new() },
-            wait: if run.state().is_waiting() {
-                Waits::read(conn, self.engine.live_since()).await?.of(&run, &job)
-            } else {
-                None
-            },
+            children: (children.iter().take(CHILDREN).cloned().collect(), children.len() > CHILDREN),
+            wait: if run.state().is_waiting() { Waits::read(conn, &self.engine).await?.of(&run, &job) } else { None },
             is_dismissed: run.kind == RunKind::Debug && store::tasks::is_dismissed(conn, id).await?,
             run,
             job,

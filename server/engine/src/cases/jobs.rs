@@ -36,20 +36,20 @@ impl Jobs for Session {
     async fn jobs(&self) -> Result<Vec<Job>> {
         let conn = &mut self.read().await?;
         let mut jobs = jobs::all(conn).await?;
-        self.mark_stranded(conn, &mut jobs).await.map(|()| jobs)
+        self.look_up(conn, &mut jobs).await.map(|()| jobs)
     }
 
     async fn job(&self, id: JobId) -> Result<Job> {
         let conn = &mut self.read().await?;
         let missing = || Error::NotFound(format!("There is no job {id}. It may have been deleted."));
         let mut job = jobs::get(conn, id).await?.ok_or_else(missing)?;
-        self.mark_stranded(conn, std::slice::from_mut(&mut job)).await.map(|()| job)
+        self.look_up(conn, std::slice::from_mut(&mut job)).await.map(|()| job)
     }
 
     async fn job_named(&self, name: &str) -> Result<Job> {
         let conn = &mut self.read().await?;
         let mut job = super::triggers::named_job(conn, name).await?;
-        self.mark_stranded(conn, std::slice::from_mut(&mut job)).await.map(|()| job)
+        self.look_up(conn, std::slice::from_mut(&mut job)).await.map(|()| job)
     }
 
     async fn names(&self, text: &str, limit: usize) -> Result<Names> {

@@ -20,6 +20,7 @@ impl Logs for Session {
             return Err(Error::Invalid(format!("limit must be between 1 and {MAX_PAGE_LINES}.")));
         }
         let sieve = Sieve::new(filter)?;
+        self.fetch_outside_log(run).await;
         let last_line = self.existing_log_end(run).await?;
         // Bounded by the end as it was just now, so that following from `read_to` neither misses nor repeats.
         let (numbers, backwards) = match window {
@@ -63,6 +64,7 @@ impl Logs for Session {
 impl Session {
     /// The log's bytes as they were written, with a line where the size cap cut it.
     pub async fn log_text(&self, run: RunId) -> Result<impl Stream<Item = Result<Vec<u8>>> + use<>> {
+        self.fetch_outside_log(run).await;
         self.existing_log_end(run).await?;
         let chunks = Chunks::new(self.clone(), run, LogFilter::default(), LogWindow::START);
         Ok(futures_util::stream::try_unfold(Some(chunks), move |chunks| async move {

@@ -3,7 +3,8 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
 use async_trait::async_trait;
-use model::areas::{History, Monitor};
+use model::action::Action;
+use model::areas::{History, Monitor, Sources};
 use model::cluster::Cluster;
 use model::filter::RunFilter;
 use model::history::{Effort, NamedRun};
@@ -36,7 +37,8 @@ pub(crate) async fn load(conn: &mut Conn, waits: &Waits, ids: &[RunId]) -> Resul
 }
 
 pub(super) async fn describe(conn: &mut Conn, waits: &Waits, runs: Vec<Run>) -> Result<Vec<ActiveRun>> {
-    let jobs = jobs_of(conn, runs.iter()).await?;
+    let mut jobs = jobs_of(conn, runs.iter()).await?;
+    jobs.values_mut().for_each(|job| job.is_connected = waits.engine.connection_of(job).is_some());
     let running: Vec<RunId> = runs.iter().filter(|run| run.state() == State::Running).map(|run| run.id).collect();
     let mut at_work: HashMap<RunId, Vec<String>> = HashMap::new();
     steps::at_work(conn, &running)
@@ -51,6 +53,7 @@ pub(super) async fn describe(conn: &mut Conn, waits: &Waits, runs: Vec<Run>) -> 
             steps: at_work.remove(&run.id).unwrap_or_default(),
             wait: waits.of(&run, job),
             usual: Usual::of(&job.summary.activity.recent),
+            why_not_cancelled: Action::Cancel.way(&run, job).err().filter(|_| run.is_watched()),
             run,
         })
     };
@@ -82,7 +85,7 @@ impl Monitor for Session {
             });
         }
         let leads: Vec<RunId> = shown.iter().filter_map(|job| groups.get(job)?.1).collect();
-        let waits = Waits::read(conn, self.engine.live_since()).await?;
+        let waits = Waits::read(conn, &self.engine).await?;
         let group = |lead: ActiveRun| Some(ActiveGroup { counts: groups.remove(&lead.run.job_id)?.0, lead });
         Ok(Active { groups: load(conn, &waits, &leads).await?.into_iter().filter_map(group).collect(), has_more })
     }
@@ -92,7 +95,7 @@ impl Monitor for Session {
         for state in [State::Running].into_iter().chain(monitor::WAITING) {
             runs.extend(monitor::open_runs(conn, job, state, RunId(i64::MAX), limit - runs.len()).await?);
         }
-        let waits = Waits::read(conn, self.engine.live_since()).await?;
+        let waits = Waits::read(conn, &self.engine).await?;
         describe(conn, &waits, runs).await
     }
 
@@ -126,7 +129,13 @@ impl Monitor for Session {
     }
 
     async fn clusters(&self) -> Result<Vec<Cluster>> {
-        super::clusters::all(&mut self.read().await?, self.engine.live_since()).await
+        let (sources, conn) = (self.sources().await?, &mut self.read().await?);
+        let mut clusters = super::clusters::all(conn, self.engine.live_since()).await?;
+        for source in sources.iter().filter(|source| source.fleet().is_some()) {
+            clusters
+                .extend(source.as_cluster(jobs::count(conn, model::job::Source::Celery, &source.name, None).await?));
+        }
+        Ok(clusters)
     }
 
     async fn tasks(&self) -> Result<Vec<NamedRun>> {

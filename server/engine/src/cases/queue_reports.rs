@@ -21,7 +21,7 @@ const LOG_LINES: usize = 50;
 
 pub(super) async fn page(engine: &Engine, skip: usize, limit: usize) -> Result<Vec<QueueReport>> {
     let (conn, now) = (&mut engine.0.db.read().await?, engine.now());
-    let (waits, mut reports) = (Waits::read(conn, engine.live_since()).await?, Vec::new());
+    let (waits, mut reports) = (Waits::read(conn, engine).await?, Vec::new());
     let mut loads = loads(&waits.board, conn).await?;
     loads.sort_by_key(|load| load.oldest_queued.unwrap_or(Timestamp::MAX));
     for load in loads.into_iter().skip(skip).take(limit) {
@@ -32,7 +32,7 @@ pub(super) async fn page(engine: &Engine, skip: usize, limit: usize) -> Result<V
 
 pub(super) async fn detail(engine: &Engine, name: &str) -> Result<QueueDetail> {
     let (conn, now) = (&mut engine.0.db.read().await?, engine.now());
-    let waits = Waits::read(conn, engine.live_since()).await?;
+    let waits = Waits::read(conn, engine).await?;
     let found = loads(&waits.board, conn).await?.into_iter().find(|load| load.queue.name == name);
     let found = found.ok_or_else(|| Error::NotFound(format!("There is no queue named \"{}\".", shorten(name, 80))))?;
     let holders = first(waits.board.slot_holders(name));

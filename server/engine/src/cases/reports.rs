@@ -1,48 +1,95 @@
 //! Reports from programs that run their own jobs.
 
+use std::collections::{BTreeSet, HashSet};
 use std::sync::Arc;
 
 use async_trait::async_trait;
 use model::history::NamedRun;
 use model::job::Source;
-use model::report::{RunUpdate, WatchedUpdate};
+use model::report::RunUpdate;
 use model::run::{Run, Trigger};
+use model::source::{SourceKind, Traffic};
+use model::watched::{Facts, Handle, JobKey, WatchedUpdate};
 use model::{Error, JobId, Result, Timestamp};
+use store::snapshots;
 
 use crate::writer::{Ledger, Prepared, Write};
 use crate::{Engine, Session};
 
+const RETRY: std::time::Duration = std::time::Duration::from_secs(1);
+
 impl Session {
-    /// Returns once the updates are on disk, with a result for each: a bad one fails alone.
-    pub async fn report(&self, updates: Vec<WatchedUpdate>) -> Result<Vec<Result<NamedRun>>> {
-        let (work, now) = (updates.iter().map(|watched| Prepared::work(&watched.update)).sum(), self.now());
-        let prepare = move |WatchedUpdate { job, external_id, watermark, update }| {
-            let prepared = Prepared::new(Arc::new(update), now);
-            Entry { job, external_id, watermark, prepared }
-        };
-        let entries = runner::sized_work(work, move || updates.into_iter().map(prepare).collect()).await;
-        self.engine.write(Reports(entries)).await
+    /// Returns once the updates are on disk, with a result for each: a bad one fails alone, and is counted.
+    pub async fn report(&self, source: SourceKind, sent: Vec<Result<WatchedUpdate>>) -> Result<Vec<Result<NamedRun>>> {
+        let jobs: Vec<Result<String>> =
+            sent.iter().map(|sent| Ok(sent.as_ref().map_err(Error::clone)?.job.name.clone())).collect();
+        let updates: Vec<_> = sent.into_iter().flatten().collect();
+        let mut merged =
+            if updates.is_empty() { Vec::new() } else { self.engine.write(self.engine.prepare(updates).await).await? }
+                .into_iter();
+        let result =
+            |job: Result<String>| Ok(NamedRun { job: job?, run: merged.next().expect("each has a result")?.run });
+        let (results, now): (Vec<Result<NamedRun>>, _) = (jobs.into_iter().map(result).collect(), self.now());
+        let mut traffic = Traffic::events(results.iter().flatten().count(), now);
+        results
+            .iter()
+            .filter_map(|result| result.as_ref().err())
+            .for_each(|error| traffic.add(Traffic::refusal(&error.to_string(), now)));
+        self.engine.note(source, "", traffic);
+        Ok(results)
     }
 }
 
-struct Entry {
-    job: String,
+impl Engine {
+    /// For a source that cannot be asked to send again. It waits while the database is busy, full or out of reach.
+    pub(crate) async fn merge_patiently(&self, updates: Vec<WatchedUpdate>) -> Result<Vec<Result<Merged>>> {
+        let reports = self.prepare(updates).await;
+        loop {
+            match self.write(reports.clone()).await {
+                // While the database is well, a failure is the write's own.
+                Err(error) if error == Error::Busy || self.check_health().await.is_err() => {
+                    tokio::time::sleep(RETRY).await
+                }
+                Err(_) => return self.write(reports).await,
+                merged => return merged,
+            }
+        }
+    }
+
+    async fn prepare(&self, updates: Vec<WatchedUpdate>) -> Reports {
+        // Compressing even a few bytes has a price.
+        let (work, now) = (updates.iter().map(|watched| 200 + Prepared::work(&watched.update)).sum(), self.now());
+        let entries =
+            runner::sized_work(work, move || updates.into_iter().map(|watched| Entry::new(watched, now)).collect());
+        Reports(entries.await)
+    }
+}
+
+pub(crate) struct Merged {
+    pub run: Run,
+    pub is_new: bool,
+}
+
+pub(super) struct Entry {
+    job: JobKey,
     external_id: String,
-    watermark: Option<Timestamp>,
+    facts: Facts,
+    input: Option<snapshots::Packed>,
     prepared: Prepared,
 }
 
-struct Reports(Vec<Entry>);
+#[derive(Clone)]
+struct Reports(Arc<[Entry]>);
 
 #[async_trait]
 impl Write for Reports {
-    type Output = Vec<Result<NamedRun>>;
+    type Output = Vec<Result<Merged>>;
 
     async fn apply(&self, ledger: &mut Ledger) -> Result<Self::Output> {
         ledger.check_space()?;
         // Checked first, so that a refused report does not even make its job.
         let mut checked = Vec::with_capacity(self.0.len());
-        for entry in &self.0 {
+        for entry in self.0.iter() {
             checked.push(match entry.prepared.update.parent_id {
                 Some(parent) if ledger.run(parent).await?.is_none() => {
                     Err(Error::Invalid(format!("parent_id: there is no run {parent}")))
@@ -50,16 +97,26 @@ impl Write for Reports {
                 _ => Ok(entry),
             });
         }
-        let jobs =
-            ledger.job_ids(Source::Report, checked.iter().flatten().map(|entry| entry.job.as_str()).collect()).await?;
-        let keys: Vec<_> =
-            checked.iter().flatten().map(|entry| (jobs[&entry.job], entry.external_id.as_str())).collect();
-        ledger.load_watched(&keys).await?;
+        // Where ids are unique beyond a job, a run stays in the job that its first event named.
+        let entries = || checked.iter().flatten().copied();
+        let wide: HashSet<(i64, &str)> = entries().flat_map(Entry::wide_keys).collect();
+        ledger.load_watched(&Vec::from_iter(wide)).await?;
+        let (mut seen, mut keys) = (HashSet::new(), BTreeSet::new());
+        for entry in entries() {
+            if entry.wide_keys().next().is_none_or(|key| ledger.watched_run(key.0, key.1).is_none() && seen.insert(key))
+            {
+                keys.insert(&entry.job);
+            }
+        }
+        let jobs = ledger.job_ids(keys).await?;
+        let narrow = entries().filter(|entry| entry.job.id_scope().is_none());
+        let narrow: Vec<_> = narrow.map(|entry| (jobs[&entry.job].0.0, entry.external_id.as_str())).collect();
+        ledger.load_watched(&narrow).await?;
 
         let mut results = Vec::with_capacity(checked.len());
         for entry in checked {
             results.push(match entry {
-                Ok(entry) => entry.merge(ledger, jobs[&entry.job]).await?,
+                Ok(entry) => entry.merge(ledger, jobs.get(&entry.job).copied().unwrap_or_default()).await?,
                 Err(refusal) => Err(refusal),
             });
         }
@@ -72,21 +129,51 @@ impl Write for Reports {
 }
 
 impl Entry {
-    async fn merge(&self, ledger: &mut Ledger, job: JobId) -> Result<Result<NamedRun>> {
-        let before = ledger.watched_run(job, &self.external_id);
-        let mut run = match before.clone() {
-            Some(run) if self.prepared.update.parent_id == Some(run.id) => {
+    pub fn new(WatchedUpdate { job, external_id, update, mut facts }: WatchedUpdate, now: Timestamp) -> Self {
+        let input = facts.input.take().map(|input| snapshots::Packed::input(&input));
+        Self { job, external_id, facts, input, prepared: Prepared::new(Arc::new(update), now) }
+    }
+
+    /// Those of its run and of that run's parent.
+    fn wide_keys(&self) -> impl Iterator<Item = (i64, &str)> {
+        let ids = [Some(&self.external_id), self.facts.parent.as_ref()].into_iter().flatten();
+        self.job.id_scope().into_iter().cycle().zip(ids.map(String::as_str))
+    }
+
+    /// The ledger must hold the run, if it is stored. `job` is for a new one.
+    pub async fn merge(&self, ledger: &mut Ledger, (job, is_shared): (JobId, bool)) -> Result<Result<Merged>> {
+        let Self { job: JobKey { source, .. }, external_id, facts, prepared, .. } = self;
+        let scope = self.job.id_scope().unwrap_or(job.0);
+        let before = ledger.watched_run(scope, external_id).cloned();
+        let (is_new, mut run) = match before.clone() {
+            Some(run) if prepared.update.parent_id == Some(run.id) => {
                 return Ok(Err(Error::invalid("parent_id: a run cannot be its own parent")));
             }
-            Some(run) => run,
-            None => Run::unreported(ledger.new_run_id().await?, job, self.external_id.clone(), ledger.now),
+            Some(run) => (false, run),
+            None => (true, Run::unreported(ledger.new_run_id().await?, job, scope, external_id.clone(), ledger.now)),
         };
-        run.merge(&self.prepared.update, ledger.now);
-        run.hear(ledger.now);
-        ledger.add_details(run.id, &self.prepared);
-        self.watermark.inspect(|watermark| ledger.advance_watermark(job, *watermark));
+        run.merge_watched(*source, &prepared.update, facts, ledger.now);
+        if is_new && is_shared {
+            run.outside.reported_as = Some(self.job.name.clone());
+        }
+        if let Some(parent) = facts.parent.as_ref().filter(|parent| run.parent_id.is_none() && *parent != external_id) {
+            match ledger.watched_run(scope, parent) {
+                Some(parent) => run.adopt(*source, parent.id),
+                None => run.outside.awaited_parent = (*source == Source::OpenLineage).then(|| parent.clone()),
+            }
+        }
+        let is_spark = run.outside.handle == Some(Handle::SparkApplication);
+        if *source == Source::OpenLineage && (is_new || is_spark || run.state().has_failed()) {
+            ledger.kin.push(run.id);
+        }
+        ledger.add_details(run.id, prepared);
+        self.input.iter().for_each(|input| ledger.add_input(run.id, input.clone()));
+        facts.watermark.inspect(|watermark| ledger.advance_watermark(run.job_id, *watermark));
+        for (side, named) in facts.endpoints.iter().enumerate() {
+            named.iter().for_each(|named| ledger.name_endpoint(run.job_id, side, named));
+        }
         ledger.put(before, run.clone());
-        Ok(Ok(NamedRun { job: self.job.clone(), run }))
+        Ok(Ok(Merged { run, is_new }))
     }
 }
 
@@ -110,16 +197,14 @@ impl Write for Generated {
     async fn apply(&self, ledger: &mut Ledger) -> Result<()> {
         let job = super::triggers::runnable_job(ledger, &self.job).await?;
         let version = job.own.as_ref().map(|own| own.version);
-        let mut ids = Vec::new();
         for prepared in &self.updates {
             let scheduled_at = prepared.update.scheduled_at.unwrap_or(ledger.now);
             let waiting = crate::planning::new_run(ledger, job.id, Trigger::Scheduled, scheduled_at).await?;
             let mut run = Run { generated: true, job_version: version, ..waiting };
             run.merge(&prepared.update, ledger.now);
             ledger.add_details(run.id, prepared);
-            ids.push(run.id);
             ledger.put(None, run);
         }
-        store::runs::backdate(ledger.flushed().await?, &ids).await
+        Ok(())
     }
 }

@@ -56,7 +56,6 @@ impl<'a> Claim<'a> {
     }
 
     async fn has_its_share(&mut self, ledger: &mut Ledger, run: &Run) -> Result<bool> {
-        let (since, agent) = (ledger.now - ledger.lease.0, self.agent.to_string());
         let Some((whole, total)) = run.parent_id.zip(run.total_shards).filter(|_| run.kind == RunKind::Shard) else {
             return Ok(false);
         };
@@ -64,9 +63,10 @@ impl<'a> Claim<'a> {
             return Ok(false);
         }
         if self.agents.is_none() {
+            let since = ledger.lease.live_since(ledger.now);
             self.agents = clusters::working(ledger.tx(), since).await?.remove(&self.agent.cluster);
         }
-        Ok(self.board.parts_on(whole, &agent) as i64 * self.agents.unwrap_or(1) >= total)
+        Ok(self.board.parts_on(whole, &self.agent.to_string()) as i64 * self.agents.unwrap_or(1) >= total)
     }
 
     pub async fn fill(mut self, ledger: &mut Ledger) -> Result<Orders> {

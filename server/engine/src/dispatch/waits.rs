@@ -7,21 +7,23 @@ use model::hold::HoldKind;
 use model::job::Job;
 use model::queue::Wait;
 use model::run::{Run, RunKind};
-use model::{Result, State, Timestamp};
+use model::{Result, State};
 use store::{Conn, clusters};
 
 use super::Board;
+use crate::Engine;
 
 pub(crate) struct Waits {
+    pub engine: Engine,
     pub board: Board,
     agents: HashMap<String, i64>,
     halts: HashMap<String, Halt>,
 }
 
 impl Waits {
-    pub async fn read(conn: &mut Conn, live_since: Timestamp) -> Result<Self> {
-        let (agents, halts) = (clusters::working(conn, live_since).await?, clusters::halts(conn).await?);
-        Ok(Self { board: Board::read(conn).await?, agents, halts })
+    pub async fn read(conn: &mut Conn, engine: &Engine) -> Result<Self> {
+        let (agents, halts) = (clusters::working(conn, engine.live_since()).await?, clusters::halts(conn).await?);
+        Ok(Self { engine: engine.clone(), board: Board::read(conn).await?, agents, halts })
     }
 
     pub fn of(&self, run: &Run, job: &Job) -> Option<Wait> {

@@ -20,8 +20,9 @@ const DEFAULT_RETRY_DELAY_MS: i64 = 10 * SECOND;
 const MAX_SHARDS: i64 = 256;
 
 /// Those that no step has, so that one found under `[[step]]` is only in the wrong place.
-pub(super) const JOB_KEYS: [&str; 22] = [
+pub(super) const JOB_KEYS: [&str; 23] = [
     "description",
+    "paused",
     "schedule",
     "every",
     "at",
@@ -67,6 +68,7 @@ pub(super) fn read(fields: &mut Fields, directory: PathBuf) -> JobDefinition {
     };
     JobDefinition {
         description: fields.name("description"),
+        paused: fields.value("paused", paused).flatten(),
         timing,
         catch_up,
         after: fields.value("after", |value| values::list(value, values::name)).unwrap_or_default(),
@@ -89,6 +91,11 @@ pub(super) fn read(fields: &mut Fields, directory: PathBuf) -> JobDefinition {
         secrets,
         directory,
     }
+}
+
+/// `true`, `false` or a reason.
+fn paused(value: DeValue) -> Result<Option<String>, String> {
+    values::flag(value.clone()).map(|paused| paused.then(String::new)).or_else(|_| values::name(value).map(Some))
 }
 
 fn endpoint(fields: &mut Fields) -> Option<Endpoint> {

@@ -13,7 +13,7 @@ use crate::writer::{Ledger, Write};
 const RUNS_PER_WRITE: usize = 1000;
 
 impl Engine {
-    /// Agents are not to blame for the time in which this server was down or frozen, or its database failed. After
+    /// Agents and reporters are not to blame for the time in which this server was down or frozen, or its database failed. After
     /// any of those they get a whole lease in which to be heard from.
     pub async fn run_leases(self, own_agent: AgentName) {
         let (lease, mut well_since) = (self.0.lease, Instant::now());
@@ -23,7 +23,7 @@ impl Engine {
             let has_slept = || began.elapsed() > lease.wait() || self.now().since(clock) > lease.0 / 3;
             let checked = match self.check_health().await {
                 Ok(()) if !has_slept() && well_since.elapsed() > lease.part(1) => {
-                    self.tick_leases(Some(&own_agent)).await
+                    self.tick_leases(Some(&own_agent)).await.and(self.tick_expectations().await)
                 }
                 health => health,
             };

@@ -20,6 +20,7 @@ impl Engine {
     pub async fn run_upkeep(self) {
         let mut hour = Timestamp::MIN;
         loop {
+            self.0.imports.forget_old(self.now());
             let is_new_hour = std::mem::replace(&mut hour, self.now().floor(HOUR)) != hour;
             let expired = if is_new_hour { self.write(Expire).await } else { Ok(()) };
             if let Err(error) = expired.and(self.tick_notes().await) {
@@ -34,7 +35,7 @@ impl Engine {
         let mut notes = tasks::heartbeats_due(&mut conn, now).await?;
         let starved = tasks::starved(&mut conn, now - STARVED_MS, RUNS_PER_TICK).await?;
         if !starved.is_empty() {
-            let waits = Waits::read(&mut conn, self.live_since()).await?;
+            let waits = Waits::read(&mut conn, self).await?;
             let starved = crate::cases::monitor::load(&mut conn, &waits, &starved).await?;
             notes.extend(
                 starved

@@ -12,6 +12,7 @@ use crate::writer::Ledger;
 
 /// Goes on until nothing more follows. The ledger is left flushed.
 pub(crate) async fn follow_up(ledger: &mut Ledger) -> Result<()> {
+    super::kin::join(ledger).await?;
     loop {
         let turned = ledger.take_turned().await?;
         if turned.is_empty() {

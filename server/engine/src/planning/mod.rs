@@ -1,12 +1,14 @@
 //! Which runs should exist. All of it happens inside a write, so a run's ending and what follows from it are one change.
 
 pub mod clock;
+pub mod expected;
 pub mod holds;
 pub mod shards;
 pub mod slots;
 pub mod windows;
 
 mod follow_up;
+mod kin;
 
 pub(crate) use follow_up::follow_up;
 use model::action::Action;

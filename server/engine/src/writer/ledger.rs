@@ -7,14 +7,14 @@ use std::mem::take;
 use std::time::Instant;
 
 use model::agent::Lease;
-use model::job::Source;
+use model::definition::Endpoint;
 use model::run::Run;
 use model::step::Step;
 use model::summary::Activity;
 use model::{JobId, Result, RunId, State, Timestamp};
 use store::ids::Counter;
 use store::tasks::Chore;
-use store::{Tx, jobs, logs, rollups, runs, snapshots, steps, summaries};
+use store::{Tx, logs, rollups, runs, snapshots, steps, summaries, watched};
 
 use super::{Hints, Prepared, Signals};
 
@@ -29,13 +29,17 @@ pub(crate) struct Ledger {
     wake: Hints,
     /// Runs that have ended, been held or been cancelled, from which more may follow.
     turned: Vec<Run>,
+    /// Watched runs that may have parts or a parent to be joined with.
+    pub kin: Vec<RunId>,
 }
 
 /// Held back so that many rows go in few statements.
 #[derive(Default)]
 struct Pending {
     runs: BTreeMap<RunId, Change>,
-    watched: HashMap<(JobId, String), RunId>,
+    /// By the scope of their ids, and those ids.
+    watched: HashMap<i64, HashMap<String, RunId>>,
+    endpoints: [BTreeMap<JobId, (Timestamp, Endpoint)>; 2],
     steps: BTreeMap<(RunId, String, i64), Step>,
     snapshots: Vec<(RunId, snapshots::Packed)>,
     chunks: Vec<(RunId, logs::Packed)>,
@@ -60,6 +64,7 @@ impl Ledger {
             pending: Pending::default(),
             wake: Hints::default(),
             turned: Vec::new(),
+            kin: Vec::new(),
         }
     }
 
@@ -70,16 +75,29 @@ impl Ledger {
 
     /// The transaction with every change written, for queries over runs.
     pub async fn flushed(&mut self) -> Result<&mut Tx> {
-        let Pending { runs, steps, snapshots, chunks, unfinished, watermarks, watched } = take(&mut self.pending);
+        let Pending { runs, steps, snapshots, chunks, unfinished, watermarks, endpoints, .. } = take(&mut self.pending);
         self.wake.pages |= !steps.is_empty() || !watermarks.is_empty();
         self.wake.logs |= !chunks.is_empty() || !unfinished.is_empty();
+        let ids_of = |wanted: fn(&Run) -> bool| -> BTreeSet<RunId> {
+            runs.values()
+                .filter_map(|change| change.after.as_ref().filter(|run| wanted(run)))
+                .map(|run| run.id)
+                .collect()
+        };
+        let made: BTreeSet<RunId> =
+            runs.iter().filter(|(_, change)| change.before.is_none()).map(|(id, _)| *id).collect();
+        // A reporter may send a step after those within it.
+        let (piecemeal, backdated) =
+            (ids_of(|run| run.outside.id_scope > 0 && !run.imported), ids_of(Run::is_backdated));
         self.write_runs(runs.into_values().filter(|change| change.before != change.after).collect(), watermarks)
             .await?;
-        // A reporter may send a step after those within it.
-        let watched: BTreeSet<RunId> = watched.into_values().collect();
-        let nested = steps.iter().filter(|((run, ..), step)| step.parent.is_some() || watched.contains(run));
+        for (side, named) in ["reads", "writes"].into_iter().zip(&endpoints) {
+            let named: Vec<_> = named.iter().map(|(job, (at, endpoint))| (*job, *at, endpoint)).collect();
+            watched::set_endpoints(&mut self.tx, side, &named).await?;
+        }
+        let nested = steps.iter().filter(|((run, ..), step)| step.parent.is_some() || piecemeal.contains(run));
         let nested: BTreeSet<RunId> = nested.map(|((run, ..), _)| *run).collect();
-        self.write_steps(steps).await?;
+        self.write_steps(steps, &made, &backdated).await?;
         steps::mark_groups(&mut self.tx, &Vec::from_iter(nested)).await?;
         snapshots::save(&mut self.tx, &snapshots).await?;
         logs::append(&mut self.tx, &chunks).await?;
@@ -117,6 +135,10 @@ impl Ledger {
         self.work_is_left();
     }
 
+    pub fn pages_changed(&mut self) {
+        self.wake.pages = true;
+    }
+
     pub fn work_is_left(&mut self) {
         self.wake.work = self.wake.work.max(1);
     }
@@ -141,7 +163,7 @@ impl Ledger {
     }
 
     /// Loads the stored runs with these keys, so that [`Self::watched_run`] finds them.
-    pub async fn load_watched(&mut self, keys: &[(JobId, &str)]) -> Result<()> {
+    pub async fn load_watched(&mut self, keys: &[(i64, &str)]) -> Result<()> {
         for run in runs::by_external_ids(&mut self.tx, keys).await? {
             if !self.pending.runs.contains_key(&run.id) {
                 self.put(Some(run.clone()), run);
@@ -150,8 +172,8 @@ impl Ledger {
         Ok(())
     }
 
-    pub fn watched_run(&self, job: JobId, external_id: &str) -> Option<Run> {
-        self.pending.runs.get(self.pending.watched.get(&(job, external_id.to_owned()))?)?.after.clone()
+    pub fn watched_run(&self, id_scope: i64, external_id: &str) -> Option<&Run> {
+        self.pending.runs.get(self.pending.watched.get(&id_scope)?.get(external_id)?)?.after.as_ref()
     }
 
     pub async fn new_run_id(&mut self) -> Result<RunId> {
@@ -161,7 +183,7 @@ impl Ledger {
     /// Enters a run as it is now. `before` is the run as this ledger gave it out, or `None` for a new one.
     pub fn put(&mut self, before: Option<Run>, run: Run) {
         if let Some(external_id) = &run.external_id {
-            self.pending.watched.insert((run.job_id, external_id.clone()), run.id);
+            self.pending.watched.entry(run.outside.id_scope).or_default().insert(external_id.clone(), run.id);
         }
         let id = run.id;
         self.pending.runs.entry(id).or_insert(Change { before, after: None }).after = Some(run);
@@ -199,18 +221,12 @@ impl Ledger {
         *entered = watermark.max(*entered);
     }
 
-    /// The ids of the jobs with these names, which are made if they are new.
-    pub async fn job_ids(&mut self, source: Source, names: BTreeSet<&str>) -> Result<HashMap<String, JobId>> {
-        let names: Vec<&str> = names.into_iter().collect();
-        let mut ids: HashMap<String, JobId> = jobs::ids(&mut self.tx, source, &names).await?.into_iter().collect();
-        let (mut counter, mut new) = (Counter::JOBS, Vec::new());
-        for name in names.into_iter().filter(|name| !ids.contains_key(*name)) {
-            new.push((JobId(counter.next(&mut self.tx).await?), name));
+    /// `side` is 0 for what the job reads, and 1 for what it writes.
+    pub fn name_endpoint(&mut self, job: JobId, side: usize, named: &(Timestamp, Endpoint)) {
+        let entered = self.pending.endpoints[side].entry(job).or_insert_with(|| named.clone());
+        if *entered < *named {
+            entered.clone_from(named);
         }
-        counter.save(&mut self.tx).await?;
-        jobs::insert(&mut self.tx, source, &new, self.now).await?;
-        ids.extend(new.into_iter().map(|(id, name)| (name.to_owned(), id)));
-        Ok(ids)
     }
 
     async fn write_runs(&mut self, changes: Vec<Change>, watermarks: BTreeMap<JobId, Timestamp>) -> Result<()> {
@@ -238,7 +254,7 @@ impl Ledger {
             if let Some(run) = after {
                 Activity::counts(run).then(|| active.entry(run.job_id).or_default().push(run));
                 self.wake.scheduler |= !run.is_watched() && run.state() == State::Scheduled;
-                if before.as_ref().map(turn).unwrap_or_default() != turn(run) && !run.generated {
+                if before.as_ref().map(turn).unwrap_or_default() != turn(run) && !run.is_backdated() {
                     self.wake.parts_ended |= run.parent_id.is_some() && !run.is_watched();
                     self.turned.push(run.clone());
                 }
@@ -268,14 +284,20 @@ impl Ledger {
         summaries::save_activities(&mut self.tx, &activities).await
     }
 
-    async fn write_steps(&mut self, mut entered: BTreeMap<(RunId, String, i64), Step>) -> Result<()> {
+    async fn write_steps(
+        &mut self,
+        mut entered: BTreeMap<(RunId, String, i64), Step>,
+        made: &BTreeSet<RunId>,
+        backdated: &BTreeSet<RunId>,
+    ) -> Result<()> {
         fn rows(entered: &BTreeMap<(RunId, String, i64), Step>) -> Vec<(RunId, &Step)> {
             entered.iter().map(|((run, ..), step)| (*run, step)).collect()
         }
-        for (run, stored) in steps::matching(&mut self.tx, &rows(&entered)).await? {
+        let of_stored_runs: Vec<_> = rows(&entered).into_iter().filter(|(run, _)| !made.contains(run)).collect();
+        for (run, stored) in steps::matching(&mut self.tx, &of_stored_runs).await? {
             entered.entry((run, stored.name.clone(), stored.attempt)).and_modify(|step| step.merge(&stored));
         }
-        steps::save(&mut self.tx, &rows(&entered), self.now).await
+        steps::save(&mut self.tx, &rows(&entered), backdated, self.now).await
     }
 }
 

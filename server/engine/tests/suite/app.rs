@@ -8,11 +8,14 @@ use model::areas::{History, Jobs, Queries};
 use model::execution::Execution;
 use model::filter::RunFilter;
 use model::history::Effort;
+use model::history::NamedRun;
 use model::hold::HoldKind;
 use model::job::Job;
 use model::queue::Wait;
 use model::report::{Report, RunUpdate};
 use model::run::{Run, RunKind, Trigger};
+use model::source::SourceKind;
+use model::watched::WatchedUpdate;
 use model::{Outcome, RunId, Timestamp};
 use runboard_engine::job_file::JobFile;
 use runboard_engine::{Engine, Session, Settings};
@@ -99,6 +102,7 @@ impl TestApp {
         self.set_time(time);
         self.engine.tick_scheduler().await.unwrap();
         self.engine.tick_leases(None).await.unwrap();
+        self.engine.tick_expectations().await.unwrap();
     }
 
     /// Makes these the only job files.
@@ -117,8 +121,15 @@ impl TestApp {
     }
 
     pub async fn report(&self, report: serde_json::Value) -> Run {
-        let update = serde_json::from_str::<Report>(&report.to_string()).unwrap().check().unwrap();
-        self.admin.report(vec![update]).await.unwrap().remove(0).unwrap().run
+        let update = serde_json::from_str::<Report>(&report.to_string()).unwrap().check();
+        self.send(vec![update]).await.unwrap().remove(0).unwrap().run
+    }
+
+    pub async fn send(
+        &self,
+        updates: Vec<model::Result<WatchedUpdate>>,
+    ) -> model::Result<Vec<model::Result<NamedRun>>> {
+        self.admin.report(SourceKind::Reports, updates).await
     }
 
     pub async fn run(&self, id: RunId) -> Run {

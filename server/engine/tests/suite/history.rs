@@ -15,7 +15,7 @@ use crate::app::{TestApp, at};
 on_both_databases!(pages_counts_and_graphs_equal_a_plain_count_of_the_rows, pages_do_not_shift_when_runs_arrive);
 
 async fn store(app: &TestApp, reports: impl Iterator<Item = Report>) -> Vec<NamedRun> {
-    let stored = app.admin.report(reports.map(|report| report.check().unwrap()).collect()).await.unwrap();
+    let stored = app.send(reports.map(Report::check).collect()).await.unwrap();
     stored.into_iter().map(Result::unwrap).collect()
 }
 

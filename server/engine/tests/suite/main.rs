@@ -22,4 +22,5 @@ mod schema;
 mod search;
 mod snapshots;
 mod tasks;
+mod watched;
 mod windows;

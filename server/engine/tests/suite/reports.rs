@@ -55,11 +55,7 @@ fn finished(job: &str, id: usize) -> Report {
 
 async fn a_bad_report_fails_alone_and_leaves_nothing(app: TestApp) {
     let orphan = Report { parent_id: Some(RunId(99)), ..finished("bad", 1) };
-    let results = app
-        .admin
-        .report([finished("good", 1), orphan, finished("good", 2)].map(|report| report.check().unwrap()).into())
-        .await
-        .unwrap();
+    let results = app.send([finished("good", 1), orphan, finished("good", 2)].map(Report::check).into()).await.unwrap();
     assert_eq!(results.iter().map(Result::is_ok).collect::<Vec<_>>(), [true, false, true]);
     assert_eq!((app.runs().await.len(), app.admin.jobs().await.unwrap().len()), (2, 1));
 }
@@ -68,9 +64,7 @@ async fn a_write_that_the_database_refuses_fails_alone(app: TestApp) {
     let mut tx = app.db.begin().await.unwrap();
     tx.execute(Sql::from("CREATE UNIQUE INDEX poison ON runs (error)")).await.unwrap();
     tx.commit().await.unwrap();
-    let send = |id, error: &str| {
-        app.admin.report(vec![Report { error: Some(error.into()), ..finished("job", id) }.check().unwrap()])
-    };
+    let send = |id, error: &str| app.send(vec![Report { error: Some(error.into()), ..finished("job", id) }.check()]);
     let results = join_all([send(1, "a"), send(2, "a"), send(3, "b")]).await;
     assert!(matches!(results[..], [Ok(_), Err(Error::Storage(_)), Ok(_)]));
     assert_eq!(app.admin.tally(&Default::default()).await.unwrap().total(), 2);
@@ -112,7 +106,7 @@ async fn a_full_buffer_answers_busy_and_stores_nothing_of_it(app: TestApp) {
         let mut watched = finished("job", id).check().unwrap();
         watched.update.steps =
             vec![model::step::Step { name: "step".into(), attempt: 1, ..Default::default() }; 40_000];
-        app.admin.report(vec![watched])
+        app.send(vec![Ok(watched)])
     };
     let results = join_all([heavy(1), heavy(2), heavy(3)]).await;
     assert!(matches!(results[..], [Ok(_), Ok(_), Err(Error::Busy)]));

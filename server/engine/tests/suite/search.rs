@@ -66,10 +66,7 @@ async fn store(app: &TestApp, count: i64, execution: impl Fn(i64) -> Execution) 
         ..Report::new("job", number.to_string(), execution(number))
     };
     for first in (0..count).step_by(5000) {
-        app.admin
-            .report((first..count.min(first + 5000)).map(|number| report(number).check().unwrap()).collect())
-            .await
-            .unwrap();
+        app.send((first..count.min(first + 5000)).map(|number| report(number).check()).collect()).await.unwrap();
     }
 }
 

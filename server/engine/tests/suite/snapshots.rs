@@ -20,7 +20,7 @@ async fn with_outputs(app: &TestApp, outputs: &[(&str, &str)]) -> RunId {
         steps.join(",")
     ))
     .unwrap();
-    app.admin.report(vec![report.check().unwrap()]).await.unwrap().remove(0).unwrap().run.id
+    app.send(vec![report.check()]).await.unwrap().remove(0).unwrap().run.id
 }
 
 fn address(run: RunId, step: &str, path: &[usize]) -> ValueAddress {

@@ -14,6 +14,7 @@ pub(crate) use pool::Keepers;
 pub use process::serve;
 use serde::{Deserialize, Serialize};
 pub(crate) use tree::kill_strays;
+pub use tree::stop_descendants;
 
 /// The program must call [`serve`] when this is its first argument.
 pub const ARGUMENT: &str = "keep-steps";

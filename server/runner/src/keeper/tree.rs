@@ -50,6 +50,20 @@ pub(super) fn signal_all(shell: Pid, signal: Signal) {
     }
 }
 
+/// Stops every process below this one, and waits until they are gone. They get `grace` between SIGTERM and SIGKILL.
+pub fn stop_descendants(grace: Duration) {
+    // So that those whose parents die first stay below it.
+    #[cfg(target_os = "linux")]
+    let _ = rustix::process::set_child_subreaper(Some(getpid()));
+    let (own, began) = (getpid().as_raw_pid(), Instant::now());
+    let below = || trees(|process| process.parent == own);
+    let signal = |signal| below().iter().filter(|process| kill_process(process.pid, signal).is_ok()).count();
+    signal(Signal::TERM);
+    while if began.elapsed() < grace { !below().is_empty() } else { signal(Signal::KILL) > 0 } {
+        std::thread::sleep(Duration::from_millis(20));
+    }
+}
+
 /// Kills the processes of runs under `work_dir` that no keeper watches any more, and waits until they are gone.
 /// They are known by that folder's name in their environment, never by a PID that may have been reused.
 pub(crate) fn kill_strays(work_dir: &Path) {

@@ -52,9 +52,7 @@ impl Apply {
             return Ok(ExitCode::SUCCESS);
         }
         ensure!(stdin().is_terminal(), "nothing was applied. Add --yes to go ahead without being asked");
-        eprint!("Apply this? [y/N] ");
-        let answer = stdin().lines().next().transpose()?.unwrap_or_default();
-        ensure!(["y", "yes"].contains(&answer.trim().to_lowercase().as_str()), "nothing was applied");
+        ensure!(super::is_confirmed("Apply this?")?, "nothing was applied");
         ensure!(
             send(&set)? == changes,
             "nothing was applied: the jobs have changed on the server meanwhile. Run this again"

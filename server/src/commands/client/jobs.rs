@@ -159,7 +159,7 @@ fn job_table(jobs: &[JobView], zone: &Zone) -> String {
             job.status.to_string(),
             print::or_dash(Some(job.backlog_ms).filter(|backlog| *backlog >= 1000), rough_duration),
             print::or_dash(job.next_run_at, |next| print::time(next, zone)),
-            job.schedule.clone().unwrap_or(if job.watched { "Reported" } else { "On demand" }.into()),
+            job.schedule.clone().unwrap_or(if job.watched { job.origin.label() } else { "On demand" }.into()),
             note.collect::<Vec<_>>().join(" "),
         ]
     };

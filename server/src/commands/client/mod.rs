@@ -2,23 +2,25 @@
 
 pub mod apply;
 pub mod clusters;
+pub mod import;
 pub mod jobs;
 pub mod print;
 pub mod runs;
+pub mod sources;
 pub mod sql;
 
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
 use engine::calendar::Zone;
-use reqwest::blocking::Client;
+use reqwest::blocking::{Body, Client};
 use reqwest::{Method, Url};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 pub const DEFAULT_URL: &str = "http://127.0.0.1:7700";
 
-#[derive(clap::Args)]
+#[derive(Clone, clap::Args)]
 pub struct Server {
     /// The server
     #[arg(long, env = "RUNBOARD_URL", default_value = DEFAULT_URL, value_parser = server_url)]
@@ -70,7 +72,7 @@ impl Api {
         method: Method,
         path: &[&str],
         query: &[(&str, &str)],
-        body: Option<String>,
+        body: Option<Body>,
     ) -> Result<reqwest::blocking::Response> {
         let Server { url: server, token } = &self.options.server;
         let token = token
@@ -80,7 +82,12 @@ impl Api {
             Url::parse(server).ok().filter(|url| url.has_host()).with_context(|| format!("{server} is not a URL"))?;
         url.path_segments_mut().expect("it has a host").pop_if_empty().extend(["api", "v1"]).extend(path);
         url.query_pairs_mut().extend_pairs(query);
-        let request = self.client.request(method, url).bearer_auth(token.trim()).body(body.unwrap_or_default());
+        let request = self.client.request(method, url).bearer_auth(token.trim());
+        let request = match body {
+            // A file, which may take long to send.
+            Some(body) if body.as_bytes().is_none() => request.timeout(Duration::from_secs(6 * 3600)).body(body),
+            body => request.body(body.unwrap_or("".into())),
+        };
         let response =
             request.send().map_err(reqwest::Error::without_url).with_context(|| format!("could not reach {server}"))?;
         let status = response.status();
@@ -101,7 +108,7 @@ impl Api {
     }
 
     fn call<T: DeserializeOwned>(&self, method: Method, path: &[&str], body: &impl Serialize) -> Result<T> {
-        self.read(self.send(method, path, &[], Some(serde_json::to_string(body)?))?)
+        self.read(self.send(method, path, &[], Some(serde_json::to_string(body)?.into()))?)
     }
 
     /// Prints `value` as JSON, or else as `for_people` writes it.
@@ -123,4 +130,11 @@ pub fn input(text: &str) -> Result<model::snapshot::Json> {
         _ => text.to_owned(),
     };
     model::snapshot::typed_json(&text)?.context("the input is empty")
+}
+
+/// Asks a question in the terminal.
+fn is_confirmed(question: &str) -> Result<bool> {
+    eprint!("{question} [y/N] ");
+    let answer = std::io::stdin().lines().next().transpose()?.unwrap_or_default();
+    Ok(["y", "yes"].contains(&answer.trim().to_lowercase().as_str()))
 }

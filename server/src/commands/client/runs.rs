@@ -206,7 +206,13 @@ impl Then {
     fn start(self, path: &[&str], body: &impl serde::Serialize) -> Exit {
         let api = self.options.open()?;
         let started: RunView = api.call(Method::POST, path, body)?;
-        if !self.wait && !self.follow {
+        if started.external_id.is_some() && started.restart_of.is_none_or(|original| original.to_string() != path[1]) {
+            anyhow::ensure!(
+                !self.wait && !self.follow,
+                "the restart was asked for, but its run is not known until it reports, so it cannot be waited for"
+            );
+            return api.show(&started, |_, _| "The restart was asked for. Its run shows once it reports.".into());
+        } else if !self.wait && !self.follow {
             return api.show(&started, one_line);
         }
         eprintln!("{}", one_line(&started, &api.options.zone));

@@ -1,6 +1,7 @@
 //! `runboard exec`: runs a command as if Runboard were not there, and reports it. Reporting never stops, delays the
 //! start of or adds output to the command.
 
+mod cancel;
 mod child;
 mod reporter;
 mod spool;
@@ -13,6 +14,7 @@ use std::process::ExitCode;
 use model::text::counted;
 use runner::keeper::Exit;
 
+use self::cancel::Lookout;
 use self::reporter::Reporter;
 use self::spool::Spool;
 
@@ -51,9 +53,12 @@ impl Exec {
     pub fn run(self) -> super::Exit {
         // Only the program's name: its arguments may hold secrets.
         let step = Path::new(&self.command[0]).file_name().and_then(|name| job_name(&name.to_string_lossy()).ok());
+        let server = self.destination.server.clone();
         let reporter = Reporter::start(self.job, step.unwrap_or("command".into()), Spool::new(self.destination));
+        let lookout = Lookout::start(server, reporter.first_report());
         let exit = child::run(&self.command, &reporter.observer())?;
-        if let Err(error) = reporter.finish(&exit)
+        let was_cancelled = lookout.end();
+        if let Err(error) = reporter.finish(&exit, was_cancelled)
             && std::io::stderr().is_terminal()
         {
             eprintln!("runboard: the report waits for the next `runboard exec` or `runboard flush`: {error:#}");

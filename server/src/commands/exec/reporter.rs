@@ -64,6 +64,10 @@ impl Reporter {
         Self { run, running, last_send }
     }
 
+    pub fn first_report(&self) -> Report {
+        self.run.report(self.run.seen().step.execution.clone())
+    }
+
     /// To be called with all that the command prints.
     pub fn observer(&self) -> impl Fn(Stream, &[u8]) + Sync {
         let run = &self.run;
@@ -75,13 +79,14 @@ impl Reporter {
     }
 
     /// An error means that the run is not on the server yet.
-    pub fn finish(self, exit: &Exit) -> Result<()> {
+    pub fn finish(self, exit: &Exit, was_cancelled: bool) -> Result<()> {
         {
             let Seen { capture, log, step, .. } = &mut *self.run.seen();
             capture.finish(log);
             capture.update(step);
             step.exit_code = exit.code();
             let (outcome, error) = match exit.failure() {
+                _ if was_cancelled => (Outcome::Cancelled, None),
                 Some((outcome, summary)) => {
                     log.remark(&step.name, Level::Error, &summary);
                     (outcome, Some(capture.last_words().unwrap_or(summary)))
@@ -129,6 +134,15 @@ impl Run {
         }
     }
 
+    fn report(&self, execution: Execution) -> Report {
+        Report {
+            host: Some(crate::commands::host_name()).filter(|host| !host.is_empty()),
+            lease_seconds: Some(LEASE_SECONDS),
+            cancellable: true,
+            ..Report::new(&self.job, &self.external_id, execution)
+        }
+    }
+
     fn record(&self) {
         let _in_order = self.recording.lock();
         let (step, LogUpdate { mut chunks, mut unfinished }) = {
@@ -140,11 +154,9 @@ impl Run {
         loop {
             let part: Vec<_> = chunks.drain(..chunks.len().min(CHUNKS_PER_REPORT)).collect();
             self.spool.put(Report {
-                host: Some(crate::commands::host_name()).filter(|host| !host.is_empty()),
-                lease_seconds: Some(LEASE_SECONDS),
                 steps: vec![step.clone().into()],
                 captured: Some(LogUpdate { chunks: part, unfinished: unfinished.take() }),
-                ..Report::new(&self.job, &self.external_id, step.execution.clone())
+                ..self.report(step.execution.clone())
             });
             if chunks.is_empty() {
                 return;

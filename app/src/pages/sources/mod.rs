@@ -1,0 +1,81 @@
+//! The Sources page: how each source of watched runs is doing, and how to connect one.
+
+mod import;
+mod setup;
+
+use leptos::prelude::*;
+use model::Result;
+use model::source::{SourceKind, SourceState, SourceStatus};
+use model::text::grouped;
+
+use super::layout::Page;
+use crate::components::badge::Look;
+use crate::components::controls::choice;
+use crate::icon::Icon;
+use crate::links::{Link, SOURCES, segment};
+use crate::{Viewer, dialogs};
+
+pub async fn page(viewer: &Viewer, query: &str) -> Result<String> {
+    let (here, engine) = (Link::parse(SOURCES, query), &viewer.engine);
+    let (sources, ping_key, dialog) =
+        futures_util::try_join!(engine.sources(), engine.ping_key(), dialogs::load(viewer, &here))?;
+    let dialog = match here.get("dialog") {
+        Some("upload") => Some(import::upload(viewer, &here)),
+        Some("import") => Some(import::progress(viewer, &here, engine.import(here.get("of").unwrap_or_default())?)),
+        Some("add-check") => Some(setup::add_check(&here)),
+        Some("renew-key") => Some(setup::renew_key(&here)),
+        _ => dialog,
+    };
+    let cards = sources.iter().map(|source| card(viewer, &here, source, &ping_key)).collect_view();
+    let main = view! { <main id="sources"><div class="toolbar"><h1>"Sources"</h1><span class="muted">"Jobs that run elsewhere get the same row, history and SQL as Runboard's own."</span></div><div class="queues">{cards}</div></main> }.into_any();
+    Ok(Page { section: SOURCES, title: "Sources".into(), here: &here }.render(viewer, || (main, dialog)).await)
+}
+
+fn card(viewer: &Viewer, here: &Link, source: &SourceStatus, ping_key: &str) -> AnyView {
+    let SourceStatus { kind, name, state, traffic } = source;
+    let (tone, icon, label) = match (state, kind) {
+        (SourceState::Unused, _) if !name.is_empty() => ("busy", Icon::Busy, "Connecting"),
+        (SourceState::Unused, _) => ("muted", Icon::Empty, "Not in use"),
+        (SourceState::Receiving, SourceKind::Imports) => ("good", Icon::Success, "Imported"),
+        (SourceState::Receiving, _) => ("good", Icon::Success, "In use"),
+        (SourceState::Connected, _) => ("good", Icon::Success, "Connected"),
+        (SourceState::Down, _) => ("bad", Icon::Warning, "Out of reach"),
+        (SourceState::Unattended, _) => ("warn", Icon::Pause, "No server connects to it"),
+    };
+    let (title, about) = setup::about(*kind);
+    let asking =
+        |dialog: &str, label: &'static str| choice(here.clone().with("dialog", dialog), false, "button", label);
+    let tools = match kind {
+        SourceKind::Pings => Some(asking("add-check", "Add a check…")),
+        SourceKind::Imports => Some(asking("upload", "Import a file…")),
+        _ => source.fleet().map(|_| choice(Link::cluster(name), false, "button", "Workers")),
+    };
+    let when = |at| viewer.time_beside(at, viewer.now);
+    let counts = [
+        ("Events", grouped(traffic.events)),
+        ("Refused", grouped(traffic.refused)),
+        ("Last event", traffic.last_event_at.map_or("—".into(), when)),
+    ];
+    let figures = counts
+        .into_iter()
+        .filter(|_| *kind != SourceKind::Airflow)
+        .chain(traffic.link.as_ref().map(|link| ("Last checked", when(link.at))));
+    let is_used = *state != SourceState::Unused || traffic.last_error.is_some();
+    let figures = is_used.then(|| view! { <dl>{figures.map(|(label, value)| view! { <div><dt>{label}</dt><dd><strong>{value}</strong></dd></div> }).collect_view()}</dl> });
+    let error = traffic.last_error.as_ref().map(|error| {
+        let tone = if *state == SourceState::Down { "bad" } else { "muted" };
+        view! { <div class=format!("blocker {tone}")>{Icon::Warning.view()}<p>{format!("Last error, at {}: {}", when(error.at), error.text)}</p></div> }
+    });
+    let (id, place) =
+        (format!("{kind}-{}", segment(name)), traffic.link.as_ref().map(|link| format!("{name} · {}", link.address)));
+    view! {
+        <section id=format!("source-{id}") class="card queue" aria-label=format!("{title} {name}").trim().to_owned()>
+            <header class="toolbar"><h2>{title}</h2>{Look { tone, icon, label }.badge()}<small>{place}</small><div class="tools">{tools}</div></header>
+            <p class="muted">{about}</p>
+            {figures}
+            {error}
+            <details id=format!("setup-{id}") class="setup"><summary>{if *kind == SourceKind::Imports { "From the command line" } else { "How to connect" }}</summary>{setup::steps(viewer, here, *kind, ping_key)}</details>
+        </section>
+    }
+    .into_any()
+}

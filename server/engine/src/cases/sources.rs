@@ -1,0 +1,115 @@
+//! How each source is doing. Its counts are gathered in memory and stored every second or so.
+
+use std::collections::BTreeMap;
+use std::sync::{Arc, Mutex};
+
+use async_trait::async_trait;
+use model::areas::{RestartPlan, Sources};
+use model::import::Import;
+use model::job::Job;
+use model::source::{SourceKind, SourceStatus, Traffic};
+use model::time::DAY;
+use model::{JobId, Result, RunId};
+use runner::locked;
+use sources::Connection;
+
+use crate::planning::expected;
+use crate::writer::{Ledger, Write};
+use crate::{Engine, Session};
+
+type BySource = BTreeMap<(SourceKind, String), Traffic>;
+
+#[derive(Default)]
+pub(crate) struct Unstored(Mutex<BySource>);
+
+fn add_all(totals: &mut BySource, later: BySource) {
+    later.into_iter().for_each(|(source, traffic)| totals.entry(source).or_default().add(traffic));
+}
+
+impl Engine {
+    pub(crate) fn note(&self, kind: SourceKind, name: &str, traffic: Traffic) {
+        locked(&self.0.traffic.0).entry((kind, name.to_owned())).or_default().add(traffic);
+    }
+
+    pub async fn tick_traffic(&self) -> Result<()> {
+        let unstored = std::mem::take(&mut *locked(&self.0.traffic.0));
+        if unstored.is_empty() {
+            return Ok(());
+        }
+        self.write(Store(unstored.clone())).await.inspect_err(|_| {
+            let mut traffic = locked(&self.0.traffic.0);
+            let later = std::mem::replace(&mut *traffic, unstored);
+            add_all(&mut traffic, later);
+        })
+    }
+
+    pub(crate) fn connection_of(&self, job: &Job) -> Option<&Arc<dyn Connection>> {
+        self.0
+            .connections
+            .iter()
+            .find(|connection| connection.source() == job.source && connection.name() == job.namespace)
+    }
+
+    /// Fills in what is not stored with a watched job.
+    pub(crate) fn look_up(&self, job: &mut Job) {
+        job.is_connected = self.connection_of(job).is_some();
+        expected::catch_up(job);
+    }
+}
+
+#[async_trait]
+impl Sources for Session {
+    async fn sources(&self) -> Result<Vec<SourceStatus>> {
+        let mut all: BySource = store::sources::all(&mut self.read().await?).await?.into_iter().collect();
+        add_all(&mut all, locked(&self.engine.0.traffic.0).clone());
+        for connection in &self.engine.0.connections {
+            all.entry((connection.kind(), connection.name().to_owned())).or_default();
+        }
+        for kind in SourceKind::ALL {
+            if all.keys().all(|(other, _)| other != kind) {
+                all.insert((*kind, String::new()), Traffic::default());
+            }
+        }
+        Ok(all.into_iter().map(|((kind, name), traffic)| SourceStatus::new(kind, name, traffic, self.now())).collect())
+    }
+
+    async fn ping_key(&self) -> Result<String> {
+        let stored = store::sources::ping_key(&mut self.read().await?).await?;
+        match stored {
+            Some(key) => Ok(key),
+            None => self.engine.write(super::pings::Key { renew: false }).await,
+        }
+    }
+
+    async fn ping_id(&self, job: JobId) -> Result<Option<String>> {
+        store::watched::id_of_check(&mut self.read().await?, job).await
+    }
+
+    async fn restart_plan(&self, run: RunId) -> Result<RestartPlan> {
+        self.plan_outside_restart(run).await
+    }
+
+    fn import(&self, id: &str) -> Result<Import> {
+        self.engine.0.imports.get(id)
+    }
+}
+
+struct Store(BySource);
+
+#[async_trait]
+impl Write for Store {
+    type Output = ();
+
+    async fn apply(&self, ledger: &mut Ledger) -> Result<()> {
+        let mut all: BySource = store::sources::all(ledger.tx()).await?.into_iter().collect();
+        add_all(&mut all, self.0.clone());
+        for (source, traffic) in &all {
+            let is_abandoned = traffic.link.as_ref().is_some_and(|link| ledger.now.since(link.at) > DAY);
+            if is_abandoned || self.0.contains_key(source) {
+                store::sources::set(ledger.tx(), source, Some(traffic).filter(|_| !is_abandoned)).await?;
+            }
+        }
+        ledger.pages_changed();
+        Ok(())
+    }
+}

@@ -1,0 +1,219 @@
+//! Restart, cancel and logs in Airflow 3, for runs that came by OpenLineage.
+
+mod api;
+mod log;
+
+use std::time::{Duration, Instant};
+
+use async_trait::async_trait;
+use model::areas::RestartPlan;
+use model::execution::Execution;
+use model::job::Source;
+use model::report::LineReport;
+use model::run::Run;
+use model::source::SourceKind;
+use model::watched::{AirflowRun, AirflowTask, JobKey, WatchedUpdate};
+use model::{Error, Outcome, Result, State, Timestamp};
+use reqwest::Method;
+use serde_json::json;
+
+use self::api::Api;
+use crate::connection::named_url;
+use crate::{Connection, Restart, Sink};
+
+/// For runs that are being cancelled.
+const POLL: Duration = Duration::from_secs(1);
+/// For the rest, whose events normally tell all.
+const POLL_ALL: Duration = Duration::from_secs(15);
+const POLLED_AT_ONCE: usize = 100;
+const MOST_LOG_PAGES: usize = 100;
+
+pub struct Airflow {
+    /// As in its `[openlineage] namespace`.
+    namespace: String,
+    api: Api,
+}
+
+fn handle(run: &Run) -> Result<&AirflowRun> {
+    run.in_airflow().ok_or_else(|| Error::Conflict("Its events did not say which run it is in Airflow.".into()))
+}
+
+/// The path of a DAG run or of a task in it, and then `rest`.
+fn path(AirflowRun { dag, run, task }: &AirflowRun, with_map_index: bool, rest: &[&str]) -> Vec<String> {
+    let mut path = vec!["dags".into(), dag.clone(), "dagRuns".into(), run.clone()];
+    if let Some(AirflowTask { id, map_index, .. }) = task {
+        path.extend(["taskInstances".into(), id.clone()]);
+        path.extend((with_map_index && *map_index >= 0).then(|| map_index.to_string()));
+    }
+    path.into_iter().chain(rest.iter().map(|part| part.to_string())).collect()
+}
+
+impl Airflow {
+    /// From `URL` or `NAMESPACE=URL`.
+    pub fn new(setting: &str) -> Result<Self> {
+        let (namespace, url) = named_url(setting, "default", &["http", "https"])?;
+        Ok(Self { namespace, api: Api::new(url)? })
+    }
+
+    async fn call(
+        &self,
+        method: Method,
+        path: Vec<String>,
+        query: &[(&str, &str)],
+        body: Option<serde_json::Value>,
+    ) -> Result<serde_json::Value> {
+        self.api.call(method, &Vec::from_iter(path.iter().map(String::as_str)), query, body).await
+    }
+
+    /// No event is sure to follow a change that was made by hand, or a worker's death.
+    async fn state_of(&self, run: &Run, now: Timestamp) -> Result<WatchedUpdate> {
+        let handle = handle(run)?;
+        let this_try = handle.task.as_ref().map(|task| task.try_number.to_string());
+        let rest = this_try.as_deref().map_or(Vec::new(), |number| vec!["tries", number]);
+        let mut execution = Execution { state: State::Running, ..Execution::default() };
+        match self.call(Method::GET, path(handle, true, &rest), &[], None).await {
+            Err(Error::NotFound(_)) => {
+                execution.end(Outcome::AgentKilled, now, Some("Airflow no longer has this run.".into()))
+            }
+            found => {
+                let found = found?;
+                let at = found["end_date"].as_str().and_then(|at| at.parse().ok()).unwrap_or(now);
+                match found["state"].as_str().unwrap_or_default() {
+                    "success" | "skipped" | "removed" => execution.end(Outcome::Success, at, None),
+                    "failed" | "up_for_retry" | "upstream_failed" => execution.end(
+                        Outcome::Error,
+                        at,
+                        run.cancelled_by.is_none().then(|| "Airflow marked it as failed.".into()),
+                    ),
+                    _ => {}
+                }
+            }
+        }
+        let (job, is_presumed) =
+            (JobKey::new(Source::OpenLineage, &self.namespace, &handle.dag), execution.state.has_ended());
+        let mut watched = WatchedUpdate::new(job, run.external_id.clone().unwrap_or_default(), execution);
+        // Its own last event says more, if that still comes.
+        watched.facts.is_presumed = is_presumed;
+        Ok(watched)
+    }
+
+    async fn poll(&self, sink: &dyn Sink, all: bool) -> Result<()> {
+        if all {
+            self.api.call(Method::GET, &["dags"], &[("limit", "1")], None).await?;
+            sink.note_link(&self.api.url, Ok(None));
+        }
+        let mut open = sink.open_runs(&[]).await?;
+        open.retain(|run| run.in_airflow().is_some() && (all || run.cancelled_by.is_some()));
+        open.sort_by_key(|run| run.heard_at);
+        for run in open.iter().take(POLLED_AT_ONCE) {
+            sink.store(vec![self.state_of(run, sink.now()).await?]).await;
+        }
+        Ok(())
+    }
+}
+
+#[async_trait]
+impl Connection for Airflow {
+    fn kind(&self) -> SourceKind {
+        SourceKind::Airflow
+    }
+
+    fn source(&self) -> Source {
+        Source::OpenLineage
+    }
+
+    fn name(&self) -> &str {
+        &self.namespace
+    }
+
+    async fn watch(&self, sink: &dyn Sink) {
+        let mut polled_all: Option<Instant> = None;
+        loop {
+            let all = polled_all.is_none_or(|at| at.elapsed() > POLL_ALL);
+            polled_all = if all { Some(Instant::now()) } else { polled_all };
+            if let Err(error) = self.poll(sink, all).await {
+                sink.note_link(&self.api.url, Err(error));
+                polled_all = None;
+                tokio::time::sleep(4 * POLL).await;
+            }
+            tokio::time::sleep(POLL).await;
+        }
+    }
+
+    /// Airflow has no cancelled state, so the run is failed.
+    async fn cancel(&self, runs: &[Run]) -> Result<()> {
+        for run in runs {
+            let handle = handle(run)?;
+            // The call names no try, so it would hit a later one, or overwrite a success.
+            if self.state_of(run, Timestamp::MIN).await?.update.execution.state.has_ended() {
+                continue;
+            }
+            let body =
+                if handle.task.is_some() { json!({ "new_state": "failed" }) } else { json!({ "state": "failed" }) };
+            self.call(Method::PATCH, path(handle, true, &[]), &[], Some(body)).await?;
+        }
+        Ok(())
+    }
+
+    async fn plan_restart(&self, restart: &Restart) -> Result<RestartPlan> {
+        let about = match handle(restart.run)? {
+            AirflowRun { task: Some(task), .. } => format!(
+                "The task {} and those downstream of it are cleared in Airflow, which then runs them again.",
+                task.id
+            ),
+            AirflowRun { run, .. } => {
+                format!("The DAG run {run} is cleared in Airflow, which then runs its tasks again.")
+            }
+        };
+        Ok(RestartPlan { about, to_confirm: None })
+    }
+
+    async fn restart(&self, Restart { run, input, only_failed, .. }: &Restart) -> Result<Option<WatchedUpdate>> {
+        if input.is_some() {
+            return Err(Error::Conflict("Airflow cannot give a run another input.".into()));
+        }
+        // Without `dry_run`, Airflow answers 200 and does nothing.
+        let (path, body) = match handle(run)? {
+            AirflowRun { dag, run, task: Some(AirflowTask { id, map_index, .. }) } => {
+                let task = if *map_index < 0 { json!(id) } else { json!([id, map_index]) };
+                let body = json!({ "dry_run": false, "only_failed": false, "dag_run_id": run, "task_ids": [task], "include_downstream": true });
+                (vec!["dags".into(), dag.clone(), "clearTaskInstances".into()], body)
+            }
+            whole => (path(whole, false, &["clear"]), json!({ "dry_run": false, "only_failed": only_failed })),
+        };
+        let cleared = self.call(Method::POST, path, &[], Some(body)).await?;
+        if cleared["total_entries"] == 0 {
+            Err(Error::Conflict("Airflow found no task to clear.".into()))
+        } else {
+            Ok(None)
+        }
+    }
+
+    async fn log(&self, run: &Run) -> Result<Vec<LineReport>> {
+        let handle @ AirflowRun { task: Some(task), .. } = handle(run)? else { return Ok(Vec::new()) };
+        let (map_index, mut token, mut lines) = (task.map_index.to_string(), None::<String>, Vec::new());
+        for _ in 0..MOST_LOG_PAGES {
+            let query: Vec<_> = [("map_index", map_index.as_str())]
+                .into_iter()
+                .chain(token.as_deref().map(|token| ("token", token)))
+                .collect();
+            let page = self
+                .call(Method::GET, path(handle, false, &["logs", &task.try_number.to_string()]), &query, None)
+                .await?;
+            let (before, mut is_in_preamble) = (lines.len(), false);
+            lines.extend(
+                page["content"]
+                    .as_array()
+                    .into_iter()
+                    .flatten()
+                    .filter_map(|entry| log::line(entry, &mut is_in_preamble)),
+            );
+            token = page["continuation_token"].as_str().map(str::to_owned);
+            // While a task runs there is always a token.
+            if token.is_none() || lines.len() == before {
+                break;
+            }
+        }
+        Ok(lines)
+    }
+}

@@ -1,0 +1,74 @@
+//! Looks out for a cancel from the dashboard, and stops the command when there is one.
+
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use anyhow::Result;
+use model::report::Report;
+use reqwest::blocking::RequestBuilder;
+use runner::locked;
+
+use crate::api::runs::RunView;
+use crate::commands::client::Server;
+
+const POLL: Duration = Duration::from_secs(1);
+const GRACE: Duration = Duration::from_secs(10);
+
+#[derive(Clone, Copy, Default, PartialEq)]
+enum Command {
+    #[default]
+    Running,
+    Cancelled,
+    Ended,
+}
+
+/// Locked while the command is being stopped.
+pub struct Lookout(Arc<Mutex<Command>>);
+
+impl Lookout {
+    /// `report` says that the run is in progress, and is sent to learn its id.
+    pub fn start(server: Server, report: Report) -> Self {
+        let command = Arc::<Mutex<Command>>::default();
+        let shared = command.clone();
+        std::thread::spawn(move || {
+            if await_cancel(&server, &report).is_ok()
+                && let mut command = locked(&shared)
+                && *command == Command::Running
+            {
+                *command = Command::Cancelled;
+                runner::keeper::stop_descendants(GRACE);
+            }
+        });
+        Self(command)
+    }
+
+    /// Says whether the command was cancelled, and then waits until all of its processes are gone.
+    pub fn end(self) -> bool {
+        std::mem::replace(&mut *locked(&self.0), Command::Ended) == Command::Cancelled
+    }
+}
+
+fn await_cancel(server: &Server, report: &Report) -> Result<()> {
+    // Most commands have ended by now.
+    std::thread::sleep(POLL);
+    let (client, api, mut id) = (server.connect()?, format!("{}/api/v1", server.url), None);
+    let ask = |request: RequestBuilder| -> Result<RunView> {
+        Ok(serde_json::from_slice(
+            &request.bearer_auth(server.token.as_deref().unwrap_or_default().trim()).send()?.bytes()?,
+        )?)
+    };
+    loop {
+        let request = match id {
+            Some(id) => client.get(format!("{api}/runs/{id}")),
+            None => client.post(format!("{api}/reports")).body(serde_json::to_vec(report)?),
+        };
+        match ask(request) {
+            Ok(run) if run.cancelled_by.is_some() && run.external_id.as_ref() == Some(&report.external_id) => {
+                return Ok(());
+            }
+            Ok(run) => id = Some(run.id),
+            Err(_) => std::thread::sleep(4 * POLL),
+        }
+        std::thread::sleep(POLL);
+    }
+}
