@@ -51,6 +51,8 @@ test("Airflow's runs are restarted, cancelled and read through its API", async (
     airflow.write("mended", "");
     await open(`/history?run=${dag.id}`);
     await selected.getByRole("button", { name: "Restart the failed tasks" }).click();
+    await expect(page.getByRole("status")).toContainText("was asked for");
+    await expect(server.post(`/runs/${dag.id}/restart`)).rejects.toThrow(/running it again already/);
     expect(await nth("orders.daily", 2)).toMatchObject({ outcome: "success" });
     expect(airflow.read("extracted")).toBe("x\n");
     await server.post(`/runs/${(await nth("orders.daily.extract", 1)).id}/restart`);
@@ -76,6 +78,7 @@ test("Airflow's runs are restarted, cancelled and read through its API", async (
       airflow.write("pid", "");
       const path = await airflow.trigger("slow");
       const [pid, task] = [Number(await until(() => airflow.read("pid"))), await nth("slow.wait", number, Boolean)];
+      if (number === 1) await expect(server.post(`/runs/${task.id}/restart`)).rejects.toThrow(/has not ended/);
       await open(`/history?run=${task.id}`);
       await expect(page.getByText("tick 4", { exact: true })).toBeVisible();
       await open(`/history?run=${(await nth(job, number, Boolean)).id}`);

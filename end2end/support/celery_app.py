@@ -39,6 +39,17 @@ def wait(gate, *args):
     note(*args)
 
 
+@app.task(name="shop.consume")
+def consume(items):
+    note(items)
+    items.pop()
+
+
+@app.task(name="shop.crash")
+def crash():
+    os._exit(1)
+
+
 @app.task(name="shop.ignore")
 def ignore():
     raise Ignore

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use crate::definition::Endpoint;
-use crate::execution::Execution;
+use crate::execution::{Execution, earliest};
 use crate::job::Source;
 use crate::report::RunUpdate;
 use crate::run::{Run, RunKind, Window};
@@ -131,7 +131,9 @@ impl WatchedUpdate {
 impl Run {
     /// Order and repeats do not change the result, but for what was presumed.
     pub fn merge_watched(&mut self, source: Source, update: &RunUpdate, facts: &Facts, now: Timestamp) {
-        if facts.is_presumed && self.state().has_ended() {
+        let is_later_guess = self.presumed.ending && update.execution.finished_at > self.execution.finished_at;
+        if facts.is_presumed && self.state().has_ended() && !is_later_guess {
+            self.execution.started_at = earliest([self.execution.started_at, update.execution.started_at]);
             return;
         }
         let was_waiting = self.state().is_waiting();

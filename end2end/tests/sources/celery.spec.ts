@@ -187,6 +187,29 @@ test("a restart needs exact arguments, or a person's word for them", async ({ se
   await until(() => celery.read("noted").split('[[7, "plain"], {}]').length === 3);
 });
 
+test("a time limit, a lost process and a warm shutdown each read as what they are", async ({ server, celery }) => {
+  const worker = await celery.worker();
+  const ids = await celery.send(
+    { name: "wait", args: ["never"], time_limit: 1 },
+    { name: "crash" },
+    { name: "wait", args: ["gate"] },
+  );
+  expect(await server.reported(ids[0])).toMatchObject({
+    outcome: "timeout",
+    error: expect.stringContaining("TimeLimitExceeded"),
+  });
+  expect(await server.reported(ids[1])).toMatchObject({
+    outcome: "agent_killed",
+    error: expect.stringContaining("exited prematurely"),
+  });
+  await server.reported(ids[2], isRunning);
+  worker.process.kill("SIGTERM");
+  await fleet(server, ({ workers }) => workers[0].state === "gone");
+  expect((await server.reported(ids[2], Boolean)).status).toBe("running");
+  celery.open("gate");
+  expect((await server.reported(ids[2])).outcome).toBe("success");
+});
+
 test("a result backend gives exact arguments, under a key prefix, with events turned on from here", async ({
   server,
   celery,
@@ -204,13 +227,16 @@ test("a result backend gives exact arguments, under a key prefix, with events tu
   await server.start();
   await worker.until(() => worker.output.includes("enabled by remote"));
   const long = `a\\b${"x".repeat(5000)}`;
-  const run = await server.reported(
-    (await celery.send({ name: "note", args: [long], kwargs: { deep: [[[[[1]]]]] } }))[0],
-  );
+  const run = await server.reported((await celery.send({ name: "note", args: [long], kwargs: { n: 1 } }))[0]);
   expect(await server.ended((await server.post(`/runs/${run.id}/restart`)).id)).toMatchObject({
     outcome: "success",
     cluster: "shop",
   });
   const [first, second] = celery.read("noted").split("\n");
   expect([JSON.parse(second)[0], second]).toEqual([[long], first]);
+
+  // The backend has a list as the task left it.
+  for (const id of await celery.send({ name: "consume", args: [[1, 2, 3]] }, { name: "consume", args: [[long, 2]] })) {
+    await expect(server.post(`/runs/${(await server.reported(id)).id}/restart`)).rejects.toThrow(/409.*Confirm them/);
+  }
 });

@@ -101,6 +101,25 @@ test("an Upsolver export gives the same runs however it was saved, and nothing t
   expect(await server.runs("job=follower")).toEqual([]);
 });
 
+test("exports that each hold some of a task's attempts add up, in any order", async ({ server }) => {
+  const parts = [
+    [row(0, "failed-recoverable", 2, 3, 1), row(0, "failed", 4, 5, 99, "no")],
+    [row(0, "finished", 6, 7, 9)],
+  ];
+  for (const files of [parts, parts.toReversed(), [parts.flat().toReversed(), parts[1]]]) {
+    for (const rows of files) await load(server, "upsolver", csv([HEADER, ...rows]));
+    expect(await server.runs()).toMatchObject([{ outcome: "success", items: 9, error: null, exec_ms: 300_000 }]);
+    const endings = (await server.sql(EVENTS)).filter((event) => event[2] !== "started");
+    expect(endings.map((event) => `${event[2]} ${event[7]}`)).toEqual([
+      "failed-recoverable 1",
+      "failed-recoverable 99",
+      "finished 9",
+    ]);
+    await server.text("/jobs/orders", "DELETE");
+    await until(async () => (await server.get("/jobs")).items.length === 0);
+  }
+});
+
 test("what cannot be read is named by its line or its cause", async ({ server }) => {
   const bad = [HEADER, ROWS[1], row(3, "exploded", 1), ROWS[6].slice(0, 4), row(4, "finished", 1, 2, "many")];
   for (const lineBreak of ["\n", "\r\n"]) {
@@ -118,6 +137,7 @@ test("what cannot be read is named by its line or its cause", async ({ server })
     ["upsolver", CLEAN.replace("task_name", "name"), /no column task_name/],
     ["upsolver", "PK\x03\x04", /workbook/],
     ["upsolver", `${CLEAN}\n"${"x".repeat(20 << 20)}`, /quote is not closed/],
+    ["upsolver", `${CLEAN.slice(0, -1)}\nmore rows`, /quote is not closed/],
     ["upsolver", "", /empty/],
     ["matillion", CLEAN, /not JSON/],
     ["matillion", '[{"id": 1,', /cannot be read/],
@@ -177,7 +197,9 @@ test("Matillion's history is uploaded with a preview, and keeps its tree of step
       { parent: "Loop", error: "No such table" },
     ],
   });
-  expect((await load(server, "matillion", JSON.stringify(run))).stdout).toContain("Added 0 runs.");
+  expect((await load(server, "matillion", `[\n${JSON.stringify({ ...run, id: "9.0" })}\n]`)).stdout).toContain(
+    "Added 0 runs.",
+  );
 });
 
 test("a crontab's jobs arrive paused, do what cron did, and run as no other user", async ({ server, open, page }) => {

@@ -102,9 +102,8 @@ test("a check that is added in the browser is missed when it is silent, and reco
   expect(await server.runs()).toMatchObject([{ outcome: "missed" }]);
   expect((await server.get("/jobs/backup")).status).toBe("failed");
 
-  expect((await server.cli("watch", "backup", "--schedule", "0 8 * * *", "--zone", "Asia/Tokyo")).stdout).toMatch(
-    /Grace +1s/,
-  );
+  await server.cli("watch", "backup", "--zone", "Asia/Tokyo");
+  expect((await server.cli("watch", "backup", "--schedule", "0 8 * * *")).stdout).toMatch(/Grace +1s/);
   await ping(`${url}/start`);
   await until(async () => (await server.runs("outcome=agent_killed")).length);
   await ping(url);
@@ -116,7 +115,7 @@ test("a check that is added in the browser is missed when it is silent, and reco
 });
 
 test("a run of exec is cancelled from the dashboard, with all that it started", async ({ server, open, page }) => {
-  const exec = server.spawn(["exec", "--job", "backup", "--", "sh", "-c", "setsid sleep 300 & echo $!; sleep 300"]);
+  const exec = server.spawn(["exec", "--job", "backup", "--", "sh", "-c", "(setsid sleep 300 & echo $!); sleep 300"]);
   const [child, run] = [Number(await until(() => exec.stdout)), await until(async () => (await server.runs())[0])];
   await open(`/history?run=${run.id}`);
   await page.getByRole("region", { name: "Selected run" }).getByRole("button", { name: "Cancel" }).click();

@@ -45,6 +45,8 @@ pub struct Restart<'a> {
     /// What a person gave or confirmed in its place.
     pub input: Option<Json>,
     pub only_failed: bool,
+    /// A person has seen the plan.
+    pub is_confirmed: bool,
     pub now: Timestamp,
 }
 

@@ -36,6 +36,12 @@ pub async fn of_run(conn: &mut Conn, run: RunId) -> Result<Vec<Step>> {
     conn.all(sql!(format!("SELECT name, attempt, {DETAILS}, {EXECUTION} FROM steps WHERE run_id = ?"), run), read).await
 }
 
+pub async fn of_runs(conn: &mut Conn, runs: &[RunId]) -> Result<Vec<(RunId, Step)>> {
+    let select = sql!(format!("SELECT run_id, name, attempt, {DETAILS}, {EXECUTION} FROM steps WHERE run_id IN"));
+    let statements = runs.chunks(256).map(|runs| select.clone().then(Sql::list(runs.iter().copied())));
+    conn.gather(statements.collect(), |row| Ok((row.get()?, read(row)?))).await
+}
+
 /// The stored steps with the same run, name and attempt as these.
 pub async fn matching(conn: &mut Conn, steps: &[(RunId, &Step)]) -> Result<Vec<(RunId, Step)>> {
     let statements = Sql::batches(

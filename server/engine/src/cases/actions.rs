@@ -46,9 +46,7 @@ impl Session {
     /// Gives the new run. A watched run's may not be known until it reports, and then the original is given.
     pub async fn restart(&self, run: RunId, how: Restart, via: Trigger) -> Result<NamedRun> {
         if let Some((run, job)) = self.watched_run(run).await? {
-            let only_failed = matches!(how, Restart::FromFailedStep);
-            let input = if let Restart::WithInput(input) = how { input } else { None };
-            return self.restart_outside(run, job, input, only_failed).await;
+            return self.restart_outside(run, job, how, via).await;
         }
         let (resumes, input) = match how {
             Restart::Whole => (false, None),

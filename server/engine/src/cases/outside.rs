@@ -8,13 +8,12 @@ use model::history::NamedRun;
 use model::job::Job;
 use model::log::Level;
 use model::report::{LineReport, RunUpdate};
-use model::run::Run;
-use model::snapshot::Json;
+use model::run::{Run, Trigger};
 use model::{Error, Outcome, Result, RunId};
 use sources::{Connection, Restart, webhook};
 use store::{runs, snapshots, watched};
 
-use super::actions::{Acted, refusal};
+use super::actions::{self, Acted, refusal};
 use crate::Session;
 use crate::writer::{Ledger, Prepared, Write};
 
@@ -80,7 +79,7 @@ impl Session {
         let way = Action::Restart.way(run, job).map_err(|why| refusal(Action::Restart, run.id, why))?;
         let recorded =
             snapshots::get(&mut self.read().await?, run.id, None).await?.map(|input| input.unpack()).transpose()?;
-        Ok((way, Restart { run, job, recorded, input: None, only_failed: false, now: self.now() }))
+        Ok((way, Restart { run, job, recorded, input: None, only_failed: false, is_confirmed: false, now: self.now() }))
     }
 
     pub(super) async fn plan_outside_restart(&self, id: RunId) -> Result<RestartPlan> {
@@ -99,15 +98,17 @@ impl Session {
         &self,
         run: Run,
         job: Job,
-        input: Option<Json>,
-        only_failed: bool,
+        how: actions::Restart,
+        via: Trigger,
     ) -> Result<NamedRun> {
+        let (only_failed, is_confirmed) = (matches!(how, actions::Restart::FromFailedStep), via == Trigger::Manual);
+        let input = if let actions::Restart::WithInput(input) = how { input } else { None };
         let ((way, restart), who) = (self.restart_of(&run, &job).await?, &self.who);
         let sent = match way {
             Way::Webhook(url) => {
                 webhook::call(url, Action::Restart, &job, &run, who, input.as_ref()).await.map(|()| None)?
             }
-            _ => self.connection(&job).restart(&Restart { input, only_failed, ..restart }).await?,
+            _ => self.connection(&job).restart(&Restart { input, only_failed, is_confirmed, ..restart }).await?,
         };
         if let Some(mut again) = sent {
             again.facts.restart = Some((run.id, who.clone()));

@@ -7,7 +7,7 @@ use super::line::Entry;
 
 /// They are for cron itself.
 const NOT_PASSED_ON: [&str; 5] = ["MAILTO", "MAILFROM", "CRON_TZ", "RANDOM_DELAY", "CONTENT_TYPE"];
-const SECRET_WORDS: [&str; 6] = ["PASSWORD", "PASSWD", "SECRET", "TOKEN", "_KEY", "_PWD"];
+const SECRET_WORDS: [&str; 6] = ["PASS", "SECRET", "TOKEN", "KEY", "_PWD", "CREDENTIAL"];
 /// Words that come before what a command really runs.
 const LEADING: [&str; 22] = [
     "env", "nice", "ionice", "nohup", "timeout", "flock", "exec", "sudo", "chronic", "sh", "bash", "python", "perl",
@@ -22,7 +22,18 @@ pub(super) fn is_secret(name: &str, value: &str) -> bool {
         .split_once("://")
         .and_then(|(_, rest)| rest.split_once('@'))
         .is_some_and(|(user, _)| user.contains(':') && !user.contains('/'));
-    has_password || (!value.starts_with('/') && SECRET_WORDS.iter().any(|word| name.to_uppercase().contains(word)))
+    let name = name.to_uppercase();
+    has_password
+        || (SECRET_WORDS.iter().any(|word| name.contains(word))
+            && !["FILE", "PATH", "DIR"].iter().any(|place| name.ends_with(place)))
+}
+
+/// As in `PGPASSWORD=... psql`, or `--password ...`.
+pub(super) fn holds_secret(command: &str) -> bool {
+    command.split_whitespace().any(|word| {
+        let (name, value) = word.split_once('=').unwrap_or((if word.starts_with('-') { word } else { "" }, word));
+        !value.contains('$') && is_secret(name, value)
+    })
 }
 
 fn quoted(text: &str) -> String {
@@ -38,14 +49,18 @@ pub(super) fn name(command: &str) -> String {
     };
     let main = command.split([';', '&', '|']).find(|part| !is_preamble(part)).unwrap_or(command);
     let words = main.split(['>', '<', '#', '(']).next().unwrap_or_default().split_whitespace();
-    let plain = words.filter(|word| !word.contains('=')).filter_map(|word| {
+    let plain = words.filter(|word| !word.contains(['=', '@'])).filter_map(|word| {
+        if word.starts_with('-') {
+            return Some(None);
+        }
         let last = word.trim_matches(['"', '\'', '/']).rsplit('/').next()?;
         let stem = last.rsplit_once('.').map_or(last, |(stem, _)| stem).to_lowercase();
         let is_telling = stem.starts_with(|c: char| c.is_alphabetic())
             && !LEADING.contains(&stem.trim_end_matches(|c: char| c.is_ascii_digit()));
-        (is_telling && !last.ends_with("lock")).then_some(stem)
+        (is_telling && !last.ends_with("lock")).then_some(Some(stem))
     });
-    let joined = plain.take(2).collect::<Vec<_>>().join("-");
+    // Nothing after the program's first option, which may be a password.
+    let joined = plain.skip_while(Option::is_none).map_while(|stem| stem).take(2).collect::<Vec<_>>().join("-");
     let parts: Vec<&str> = joined.split(|c: char| !c.is_alphanumeric()).filter(|part| !part.is_empty()).collect();
     Some(parts.join("-").chars().take(50).collect::<String>())
         .filter(|name| !name.is_empty())
@@ -81,9 +96,10 @@ pub(super) fn text(entry: &Entry, mark: &str, [user, zone]: [&str; 2], variables
         }
         None => text.push_str("description = \"Cron ran this when the machine started. Here it runs on demand\"\n"),
     }
-    let mut variables = variables.clone();
+    let mut variables: Variables = variables.clone();
     variables.retain(|name, _| !NOT_PASSED_ON.contains(name));
     variables.entry("PATH").or_insert("/usr/bin:/bin");
+    variables.insert("LOGNAME", user);
     let secrets: Vec<&str> =
         variables.iter().filter(|(name, value)| is_secret(name, value)).map(|(name, _)| *name).collect();
     if !secrets.is_empty() {

@@ -63,13 +63,22 @@ pub(super) fn read(line: &str, has_user: bool) -> Result<Line<'_>, String> {
             "its command would be “{first}”. Is this a system crontab, in which each line names its user?"
         ));
     }
-    let fixed = |(field, least): (&&str, &str)| {
-        let parts = field
-            .split(',')
-            .map(|part| part.split_once('~').map_or(part, |(from, _)| if from.is_empty() { least } else { from }));
-        parts.collect::<Vec<_>>().join(",")
+    let fixed = |(field, [least, most]): (&&str, [&str; 2])| {
+        let part = |part: &str| {
+            let Some((from, rest)) = part.split_once('~') else { return part.to_owned() };
+            let from = if from.is_empty() { least } else { from };
+            rest.split_once('/').map_or(from.to_owned(), |(to, step)| {
+                format!("{from}-{}/{step}", if to.is_empty() { most } else { to })
+            })
+        };
+        field.split(',').map(part).collect::<Vec<_>>().join(",")
     };
-    let schedule = fields.iter().zip(["0", "0", "1", "1", "0"]).map(fixed).collect::<Vec<_>>().join(" ");
+    let schedule = fields
+        .iter()
+        .zip([["0", "59"], ["0", "23"], ["1", "31"], ["1", "12"], ["0", "6"]])
+        .map(fixed)
+        .collect::<Vec<_>>()
+        .join(" ");
     let (command, input) = split_at_percent(command);
     let was_random = fields.iter().any(|field| field.contains('~'));
     Ok(Line::Job(Entry {

@@ -37,7 +37,8 @@ struct Planner<'a> {
     variables: Variables<'a>,
     /// In lower case.
     names: HashSet<String>,
-    imported: HashMap<String, String>,
+    /// The names and texts of the files that earlier imports made, by their marks.
+    imported: HashMap<String, (String, String)>,
     repeats: HashMap<String, usize>,
     notes: BTreeSet<String>,
 }
@@ -65,7 +66,10 @@ impl Crontab {
             imported: present
                 .iter()
                 .filter_map(|file| {
-                    Some((file.text.lines().find(|line| line.starts_with(MARK))?.to_owned(), file.name.clone()))
+                    Some((
+                        file.text.lines().find(|line| line.starts_with(MARK))?.to_owned(),
+                        (file.name.clone(), file.text.clone()),
+                    ))
                 })
                 .collect(),
             repeats: HashMap::new(),
@@ -84,15 +88,20 @@ impl Crontab {
     /// Says how many files it wrote. It replaces none.
     pub fn write(&self) -> io::Result<usize> {
         std::fs::create_dir_all(&self.folder)?;
+        let mut written = 0;
         for (name, text) in &self.files {
-            // Whole or not at all, since a server may be reading the folder.
-            let mut file = tempfile::Builder::new()
-                .permissions(std::os::unix::fs::PermissionsExt::from_mode(0o666))
-                .tempfile_in(&self.folder)?;
+            let path = self.folder.join(format!("{name}.toml"));
+            // Another import of the same crontab has come first.
+            if std::fs::read_to_string(&path).is_ok_and(|present| present == *text) {
+                continue;
+            }
+            // Only for its owner, as a crontab is. Whole or not at all, since a server may be reading the folder.
+            let mut file = tempfile::NamedTempFile::new_in(&self.folder)?;
             file.write_all(text.as_bytes())?;
-            file.persist_noclobber(self.folder.join(format!("{name}.toml")))?;
+            file.persist_noclobber(path)?;
+            written += 1;
         }
-        Ok(self.files.len())
+        Ok(written)
     }
 }
 
@@ -100,6 +109,7 @@ impl<'a> Planner<'a> {
     fn add(&mut self, number: usize, line: &'a str) -> Result<(), String> {
         match line::read(line, self.options.user.is_empty())? {
             Line::Nothing => {}
+            _ if line.contains('\u{fffd}') => return Err("it is not UTF-8".into()),
             Line::Variable { name, value } => {
                 self.variables.insert(name, value);
                 self.notes.extend(match name {
@@ -121,14 +131,20 @@ impl<'a> Planner<'a> {
             .filter(|zone| !zone.is_empty())
             .map_or(Ok(self.zone.clone()), |zone| Zone::named(zone).map_err(|why| format!("CRON_TZ: {why}")))?;
         let user = entry.user.unwrap_or(&self.options.user);
-        let identity = format!("{:?} {user} {} {:?}", entry.schedule, entry.command, entry.input);
+        let telling: Vec<_> = self
+            .variables
+            .iter()
+            .filter(|(name, value)| !name.starts_with("MAIL") && !file::is_secret(name, value))
+            .collect();
+        let identity = serde_json::json!([entry.schedule, user, entry.command, entry.input, telling]).to_string();
         let repeat = self.repeats.entry(identity.clone()).and_modify(|repeats| *repeats += 1).or_default();
         let mark = format!("{MARK}{}", hex::encode(&Sha256::digest(format!("{identity} {repeat}"))[..6]));
         let (text, stem) = (file::text(entry, &mark, [user, zone.name()], &self.variables), file::name(&entry.command));
         if let Err(problems) = job_file::parse_sent(&[(stem.clone(), text.clone())].into()).remove(0).definition {
             return Err(problems[0].message.clone());
         }
-        let name = self.imported.get(&mark).cloned().unwrap_or_else(|| {
+        let has_other_text = self.imported.get(&mark).is_some_and(|(_, present)| *present != text);
+        let name = self.imported.get(&mark).map(|(name, _)| name.clone()).unwrap_or_else(|| {
             let mut names = [stem.clone()].into_iter().chain((2..).map(|count| format!("{stem}-{count}")));
             let name = names.find(|name| self.names.insert(name.clone())).expect("the numbers do not run out");
             self.crontab.files.push((name.clone(), text));
@@ -137,6 +153,11 @@ impl<'a> Planner<'a> {
         self.notes.insert(format!("The jobs run only as {user}, and fail under any other user."));
         let remarks = [
             (entry.schedule.is_none(), "ran at boot, and now runs only on demand"),
+            (has_other_text, "is there already, edited or with another zone, and is left as it is"),
+            (
+                file::holds_secret(&entry.command),
+                "seems to have a secret in its command, which anyone who signs in can read",
+            ),
             (entry.was_random, "had a random time, and now has the earliest"),
             (entry.command.trim_end().ends_with('&'), "ends in &, and what a step leaves running is stopped"),
         ];

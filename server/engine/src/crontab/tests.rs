@@ -19,7 +19,7 @@ fn a_percent_sign_ends_the_command_even_in_quotes() {
 
 #[test]
 fn each_line_has_its_schedule_and_the_zone_written_out() {
-    let crontab = alone("03 2\t* JAN-mar fri-sun a\nCRON_TZ = 'Asia/Tokyo'\n@Daily b\n10~20 ~ * * 7 c\n@reboot d\n");
+    let crontab = alone("03 2\t* JAN-mar fri-sun a\nCRON_TZ = 'Asia/Tokyo'\n@Daily b\n10~20 ~/6 * * 7 c\n@reboot d\n");
     assert_eq!(crontab.preview.problems, [""; 0]);
     let timing = |file: job_file::JobFile| {
         file.definition.map(|job| (job.timing.schedule, job.timing.zone, job.paused.is_some())).unwrap()
@@ -27,7 +27,7 @@ fn each_line_has_its_schedule_and_the_zone_written_out() {
     let expected = [
         (Some("03 2 * JAN-mar fri-sun"), "Europe/Berlin"),
         (Some("@Daily"), "Asia/Tokyo"),
-        (Some("10 0 * * 7"), "Asia/Tokyo"),
+        (Some("10 0-23/6 * * 7"), "Asia/Tokyo"),
         (None, "UTC"),
     ];
     assert_eq!(
@@ -49,9 +49,11 @@ fn a_bad_line_is_named_and_the_rest_are_kept() {
 
 #[test]
 fn a_secret_stays_out_of_the_file() {
-    let crontab = alone("PGPASSWORD=hunter2\nURL=postgres://app:hunter2@db/shop\nSSH_KEY=/etc/key\n* * * * * a");
+    let crontab = alone("DB_PASS=/hunter2\nURL=postgres://app:hunter2@db/shop\nKEY_FILE=/etc/key\n* * * * * a");
     assert!(!crontab.files[0].1.contains("hunter2") && crontab.files[0].1.contains("/etc/key"));
     assert_eq!(crontab.preview.notes.iter().filter(|note| note.contains("looks secret")).count(), 2);
+    let Preview { job_names, notes, .. } = alone("* * * * * python3 -u backup.py --password Hunter2").preview;
+    assert!(job_names == ["backup"] && notes[0].contains("a secret in its command"), "{job_names:?} {notes:?}");
 }
 
 #[test]
@@ -65,6 +67,7 @@ fn a_second_import_adds_only_new_lines_and_replaces_nothing() {
         (again.write().unwrap(), again.preview.job_names),
         (1, vec!["backup-4".into(), "backup-2".into(), "backup-3".into()])
     );
+    assert_eq!(read(&format!("DATABASE=other\n{lines}"), "app", folder.path()).write().unwrap(), 2);
 }
 
 proptest! {

@@ -16,7 +16,7 @@ use store::ids::Counter;
 use store::tasks::Chore;
 use store::{Tx, logs, rollups, runs, snapshots, steps, summaries, watched};
 
-use super::{Hints, Prepared, Signals};
+use super::{Hints, Prepared, Signals, attempts};
 
 pub(crate) struct Ledger {
     pub now: Timestamp,
@@ -86,6 +86,7 @@ impl Ledger {
         };
         let made: BTreeSet<RunId> =
             runs.iter().filter(|(_, change)| change.before.is_none()).map(|(id, _)| *id).collect();
+        let timed = &ids_of(|run| run.imported && run.window.is_some()) - &made;
         // A reporter may send a step after those within it.
         let (piecemeal, backdated) =
             (ids_of(|run| run.outside.id_scope > 0 && !run.imported), ids_of(Run::is_backdated));
@@ -97,7 +98,7 @@ impl Ledger {
         }
         let nested = steps.iter().filter(|((run, ..), step)| step.parent.is_some() || piecemeal.contains(run));
         let nested: BTreeSet<RunId> = nested.map(|((run, ..), _)| *run).collect();
-        self.write_steps(steps, &made, &backdated).await?;
+        self.write_steps(steps, [&made, &timed, &backdated]).await?;
         steps::mark_groups(&mut self.tx, &Vec::from_iter(nested)).await?;
         snapshots::save(&mut self.tx, &snapshots).await?;
         logs::append(&mut self.tx, &chunks).await?;
@@ -284,19 +285,27 @@ impl Ledger {
         summaries::save_activities(&mut self.tx, &activities).await
     }
 
+    /// The sets are of the runs that are new, that have [`attempts`] known by their times, and that are backdated.
     async fn write_steps(
         &mut self,
         mut entered: BTreeMap<(RunId, String, i64), Step>,
-        made: &BTreeSet<RunId>,
-        backdated: &BTreeSet<RunId>,
+        [made, timed, backdated]: [&BTreeSet<RunId>; 3],
     ) -> Result<()> {
         fn rows(entered: &BTreeMap<(RunId, String, i64), Step>) -> Vec<(RunId, &Step)> {
             entered.iter().map(|((run, ..), step)| (*run, step)).collect()
         }
+        let of_timed: Vec<_> =
+            entered.extract_if(.., |(run, ..), _| timed.contains(run)).map(|((run, ..), step)| (run, step)).collect();
         let of_stored_runs: Vec<_> = rows(&entered).into_iter().filter(|(run, _)| !made.contains(run)).collect();
         for (run, stored) in steps::matching(&mut self.tx, &of_stored_runs).await? {
             entered.entry((run, stored.name.clone(), stored.attempt)).and_modify(|step| step.merge(&stored));
         }
+        let stored = steps::of_runs(&mut self.tx, &Vec::from_iter(timed.iter().copied())).await?;
+        entered.extend(
+            attempts::renumbered(stored.into_iter().chain(of_timed))
+                .into_iter()
+                .map(|(run, step)| ((run, step.name.clone(), step.attempt), step)),
+        );
         steps::save(&mut self.tx, &rows(&entered), backdated, self.now).await
     }
 }

@@ -1,5 +1,6 @@
 //! The one path to disk. Waiting writes share a transaction, and each is answered only after the commit.
 
+mod attempts;
 mod jobs;
 mod ledger;
 mod prepared;

@@ -50,13 +50,19 @@ pub(super) fn signal_all(shell: Pid, signal: Signal) {
     }
 }
 
-/// Stops every process below this one, and waits until they are gone. They get `grace` between SIGTERM and SIGKILL.
-pub fn stop_descendants(grace: Duration) {
+fn has_variable(process: &Process, start: &[u8]) -> bool {
+    let environment = std::fs::read(format!("/proc/{}/environ", process.pid.as_raw_pid())).unwrap_or_default();
+    environment.split(|byte| *byte == 0).any(|variable| variable.starts_with(start))
+}
+
+/// Stops every process below this one, and those that have left it but have `mark` in their environment. It waits until
+/// they are gone, with `grace` between SIGTERM and SIGKILL.
+pub fn stop_descendants(mark: &str, grace: Duration) {
     // So that those whose parents die first stay below it.
     #[cfg(target_os = "linux")]
     let _ = rustix::process::set_child_subreaper(Some(getpid()));
     let (own, began) = (getpid().as_raw_pid(), Instant::now());
-    let below = || trees(|process| process.parent == own);
+    let below = || trees(|process| process.parent == own || has_variable(process, mark.as_bytes()));
     let signal = |signal| below().iter().filter(|process| kill_process(process.pid, signal).is_ok()).count();
     signal(Signal::TERM);
     while if began.elapsed() < grace { !below().is_empty() } else { signal(Signal::KILL) > 0 } {
@@ -68,13 +74,9 @@ pub fn stop_descendants(grace: Duration) {
 /// They are known by that folder's name in their environment, never by a PID that may have been reused.
 pub(crate) fn kill_strays(work_dir: &Path) {
     let mark = [INPUT_VARIABLE.as_bytes(), b"=", work_dir.as_os_str().as_bytes(), b"/"].concat();
-    let is_marked = |process: &Process| {
-        let environment = std::fs::read(format!("/proc/{}/environ", process.pid.as_raw_pid())).unwrap_or_default();
-        environment.split(|byte| *byte == 0).any(|variable| variable.starts_with(&mark))
-    };
     let give_up = Instant::now() + Duration::from_secs(5);
     while Instant::now() < give_up {
-        let strays = trees(is_marked);
+        let strays = trees(|process| has_variable(process, &mark));
         if strays.iter().filter(|stray| kill_process(stray.pid, Signal::KILL).is_ok()).count() == 0 {
             return;
         }

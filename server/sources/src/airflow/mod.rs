@@ -11,9 +11,9 @@ use model::execution::Execution;
 use model::job::Source;
 use model::report::LineReport;
 use model::run::Run;
-use model::source::SourceKind;
+use model::source::{SourceKind, Traffic};
 use model::watched::{AirflowRun, AirflowTask, JobKey, WatchedUpdate};
-use model::{Error, Outcome, Result, State, Timestamp};
+use model::{Error, Outcome, Result, RunId, State, Timestamp};
 use reqwest::Method;
 use serde_json::json;
 
@@ -97,16 +97,23 @@ impl Airflow {
         Ok(watched)
     }
 
-    async fn poll(&self, sink: &dyn Sink, all: bool) -> Result<()> {
+    /// `turn` is the last run that the previous poll of all reached.
+    async fn poll(&self, sink: &dyn Sink, all: bool, turn: &mut RunId) -> Result<()> {
         if all {
             self.api.call(Method::GET, &["dags"], &[("limit", "1")], None).await?;
             sink.note_link(&self.api.url, Ok(None));
         }
         let mut open = sink.open_runs(&[]).await?;
         open.retain(|run| run.in_airflow().is_some() && (all || run.cancelled_by.is_some()));
-        open.sort_by_key(|run| run.heard_at);
+        open.sort_by_key(|run| (run.id <= *turn, run.id));
         for run in open.iter().take(POLLED_AT_ONCE) {
-            sink.store(vec![self.state_of(run, sink.now()).await?]).await;
+            *turn = if all { run.id } else { *turn };
+            match self.state_of(run, sink.now()).await {
+                Ok(watched) => sink.store(vec![watched]).await,
+                Err(error) => {
+                    sink.note(Traffic::error(&format!("Run {} could not be looked up. {error}", run.id), sink.now()))
+                }
+            }
         }
         Ok(())
     }
@@ -127,11 +134,11 @@ impl Connection for Airflow {
     }
 
     async fn watch(&self, sink: &dyn Sink) {
-        let mut polled_all: Option<Instant> = None;
+        let (mut polled_all, mut turn) = (None::<Instant>, RunId(0));
         loop {
             let all = polled_all.is_none_or(|at| at.elapsed() > POLL_ALL);
             polled_all = if all { Some(Instant::now()) } else { polled_all };
-            if let Err(error) = self.poll(sink, all).await {
+            if let Err(error) = self.poll(sink, all, &mut turn).await {
                 sink.note_link(&self.api.url, Err(error));
                 polled_all = None;
                 tokio::time::sleep(4 * POLL).await;
@@ -172,6 +179,11 @@ impl Connection for Airflow {
         if input.is_some() {
             return Err(Error::Conflict("Airflow cannot give a run another input.".into()));
         }
+        // Clearing names no try, and would stop a later one.
+        let latest = self.call(Method::GET, path(handle(run)?, true, &[]), &[], None).await?;
+        if matches!(latest["state"].as_str(), Some("scheduled" | "queued" | "running" | "restarting" | "deferred")) {
+            return Err(Error::Conflict("Airflow is running it again already.".into()));
+        }
         // Without `dry_run`, Airflow answers 200 and does nothing.
         let (path, body) = match handle(run)? {
             AirflowRun { dag, run, task: Some(AirflowTask { id, map_index, .. }) } => {
@@ -208,6 +220,10 @@ impl Connection for Airflow {
                     .flatten()
                     .filter_map(|entry| log::line(entry, &mut is_in_preamble)),
             );
+            // Airflow answers 200 when it cannot reach the log, and says so only in the preamble.
+            if lines.is_empty() && run.state().has_ended() {
+                return Err(Error::Conflict(format!("Airflow found none: {}", page["content"])));
+            }
             token = page["continuation_token"].as_str().map(str::to_owned);
             // While a task runs there is always a token.
             if token.is_none() || lines.len() == before {

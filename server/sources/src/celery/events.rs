@@ -13,6 +13,7 @@ use model::{Outcome, State, Timestamp};
 use serde::Deserialize;
 use serde_json::value::RawValue;
 
+use super::inspection::Inspection;
 use super::literal;
 use super::roster::Roster;
 use crate::text;
@@ -48,6 +49,20 @@ pub(super) struct Event {
     pub sw_ver: Option<String>,
 }
 
+impl Event {
+    /// What the pool raises for a task comes in a wrapper that says nothing.
+    fn exception(&self) -> &str {
+        let last_line = || {
+            self.traceback.as_deref()?.lines().map(|line| line.trim_matches(['"', ' '])).rfind(|line| !line.is_empty())
+        };
+        self.exception
+            .as_deref()
+            .filter(|text| !text.contains("ExceptionWithTraceback"))
+            .or_else(last_line)
+            .unwrap_or_default()
+    }
+}
+
 /// A message holds one event or an array of them, of which a bad one fails alone.
 pub(super) fn parse(body: &[u8]) -> Vec<Result<Event, String>> {
     let one = |json: &[u8]| {
@@ -71,10 +86,20 @@ pub(super) struct Flight {
     /// Those that have started. A retry can start before the failure that led to it is reported.
     pub open: Vec<i64>,
     pub host: String,
-    /// Of the worker that started it, if no event can have been missed since.
+    /// It has yet to start on the worker that received it. Behind a rate limit, no inspection shows it.
+    pub is_waiting_there: bool,
+    /// Of that worker, if no event can have been missed since.
     pub watched_pid: Option<i64>,
     /// At an earlier look, it was neither stored as open nor held by a worker.
     pub was_unknown: bool,
+}
+
+impl Flight {
+    /// Its worker is the same process, and every event of it since was heard.
+    pub fn is_in_sight(&self, inspection: &Inspection) -> bool {
+        self.watched_pid.is_some()
+            && self.watched_pid == inspection.workers.get(&self.host).and_then(|answers| answers.stats.as_ref()?.pid)
+    }
 }
 
 #[derive(Default)]
@@ -117,12 +142,13 @@ pub(super) fn input(args: &str, kwargs: &str) -> Json {
 }
 
 pub(super) fn failure(exception: &str, at: Timestamp) -> Execution {
-    let outcome = match exception.split(['(', ':']).next().unwrap_or_default() {
-        "TimeLimitExceeded" | "SoftTimeLimitExceeded" => Outcome::Timeout,
-        "WorkerLostError" => Outcome::AgentKilled,
-        "NotRegistered" => Outcome::Connector,
-        _ => Outcome::Error,
-    };
+    let outcome =
+        match exception.split(['(', ':']).next().and_then(|class| class.rsplit('.').next()).unwrap_or_default() {
+            "TimeLimitExceeded" | "SoftTimeLimitExceeded" => Outcome::Timeout,
+            "WorkerLostError" => Outcome::AgentKilled,
+            "NotRegistered" => Outcome::Connector,
+            _ => Outcome::Error,
+        };
     Execution {
         state: State::Ended(outcome),
         finished_at: Some(at),
@@ -160,7 +186,7 @@ impl Tracker {
                 let started_at = event.runtime.and_then(|seconds| time(at.0 as f64 / 1000.0 - seconds.max(0.0)));
                 Some(Execution { started_at, ..ended(Outcome::Success, None) })
             }
-            "failed" => Some(failure(event.exception.as_deref().unwrap_or_default(), at)),
+            "failed" => Some(failure(event.exception(), at)),
             "revoked" if event.expired == Some(true) => {
                 Some(ended(Outcome::Timeout, Some("It expired before a worker could run it.")))
             }
@@ -212,7 +238,7 @@ impl Tracker {
         if event.kind == "task-received" {
             let flight = self.flights.entry(event.uuid.clone()).or_default();
             flight.attempt = flight.attempt.max(retries + 1);
-            flight.host.clone_from(&event.hostname);
+            (flight.host, flight.watched_pid, flight.is_waiting_there) = (event.hostname.clone(), event.pid, true);
         }
     }
 
@@ -221,14 +247,14 @@ impl Tracker {
         flight.attempt = flight.attempt.max(1);
         if event.kind == "task-started" {
             flight.open.extend(Some(flight.attempt).filter(|attempt| !flight.open.contains(attempt)));
-            (flight.host, flight.watched_pid) = (event.hostname.clone(), event.pid);
+            (flight.host, flight.watched_pid, flight.is_waiting_there) = (event.hostname.clone(), event.pid, false);
             watched.update.execution = Execution::started(at);
             add_step(watched, flight.attempt, Execution::started(at), None);
         } else {
             let failed = if flight.open.is_empty() { flight.attempt } else { flight.open.remove(0) };
             flight.attempt = flight.attempt.max(failed + 1);
             watched.update.execution.state = State::Running;
-            add_step(watched, failed, failure(event.exception.as_deref().unwrap_or_default(), at), None);
+            add_step(watched, failed, failure(event.exception(), at), None);
         }
     }
 }

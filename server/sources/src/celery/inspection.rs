@@ -43,8 +43,8 @@ impl Stats {
         self.pool["max-concurrency"].as_i64().unwrap_or(0).clamp(0, i32::MAX.into())
     }
 
-    pub fn is_solo(&self) -> bool {
-        self.pool["implementation"].as_str().is_some_and(|pool| pool.contains("solo"))
+    pub fn has_pool(&self, kind: &str) -> bool {
+        self.pool["implementation"].as_str().is_some_and(|pool| pool.contains(kind))
     }
 }
 

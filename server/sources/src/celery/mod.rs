@@ -157,6 +157,10 @@ impl Connection for Celery {
 
     async fn restart(&self, restart: &Restart) -> Result<Option<WatchedUpdate>> {
         let (task, again) = self.resend(restart).await?.task()?;
-        in_time(connect(&self.url).await?.send(&task)).await.map(|()| Some(again))
+        let broker = connect(&self.url).await?;
+        if restart.run.presumed.ending {
+            in_time(broker.tell(&command("revoke", json!({ "task_id": restart.run.external_id })))).await?;
+        }
+        in_time(broker.send(&task)).await.map(|()| Some(again))
     }
 }

@@ -46,7 +46,8 @@ impl Tracker {
         let host = flight.map(|flight| flight.host.as_str()).filter(|host| !host.is_empty()).or(run.agent.as_deref());
         match host.filter(|_| is_at_work) {
             _ if inspection.held.contains_key(id) => false,
-            Some(host) => inspection.has_heard(host) || self.roster.is_gone(host, now),
+            _ if flight.is_some_and(|flight| flight.is_waiting_there && flight.is_in_sight(inspection)) => false,
+            Some(host) => inspection.has_heard(host) || !self.roster.may_be_at_work(host, now),
             None => {
                 let may_hold =
                     |queue: &str| run.queue.as_ref().is_none_or(|own| *own == queue_name(&self.source, queue));
@@ -61,18 +62,17 @@ impl Tracker {
     pub fn presume(&mut self, run: &Run, inspection: &Inspection, now: Timestamp) -> WatchedUpdate {
         let id = run.external_id.as_deref().unwrap_or_default();
         let flight = self.flights.remove(id).unwrap_or_default();
-        let pid = inspection.workers.get(&flight.host).and_then(|answers| answers.stats.as_ref()?.pid);
         let mut watched = new_update(&self.source, id, None, Execution::default());
         watched.facts.is_presumed = true;
-        if !flight.open.is_empty() && pid.is_some() && pid == flight.watched_pid {
+        if !flight.open.is_empty() && flight.is_in_sight(inspection) {
             watched.update.execution.end(Outcome::Success, now, None);
             let remark =
                 "Its worker is done with it and reported no ending, as when a task raises Ignore or replaces itself.";
             watched.update.add_lines([LineReport::at(now, Level::Info, remark)]);
             return watched;
         }
-        let why = match run.agent.as_ref().filter(|_| !inspection.has_heard(&flight.host)) {
-            Some(worker) if self.roster.is_gone(worker, now) => format!("The worker {worker} vanished while it held this task."),
+        let why = match run.agent.as_ref().filter(|worker| !inspection.has_heard(worker)) {
+            Some(worker) => format!("The worker {worker} vanished while it held this task. Unless it had acknowledged the task, the broker will deliver that again."),
             _ => "No worker or queue holds this task, and no ending was heard: its worker restarted, it was purged, or it ended while Runboard was not listening.".into(),
         };
         watched.update.execution.end(Outcome::AgentKilled, now, Some(why));

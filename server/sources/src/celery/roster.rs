@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use model::Timestamp;
 use model::agent::AgentState;
 use model::cluster::Agent;
-use model::time::{HOUR, SECOND};
+use model::time::{HOUR, MINUTE, SECOND};
 
 use super::events::Event;
 use super::inspection::Inspection;
@@ -13,8 +13,10 @@ use crate::text;
 
 /// Heartbeats come every two seconds, and answers every few.
 const GONE_MS: i64 = 15 * SECOND;
-/// A worker with the solo pool neither beats nor answers while a task runs.
-const SOLO_GONE_MS: i64 = HOUR;
+/// A worker neither beats nor answers while it finishes its tasks to exit, nor while a task runs in the solo pool.
+const BUSY_MS: i64 = HOUR;
+/// For one that has never said which pool it has.
+const UNKNOWN_MS: i64 = 10 * MINUTE;
 const FORGOTTEN_MS: i64 = 2 * HOUR;
 const MOST_WORKERS: usize = 2000;
 const MOST_QUEUES: usize = 200;
@@ -31,7 +33,7 @@ pub(super) struct Roster {
 struct Worker {
     seen_at: Timestamp,
     has_exited: bool,
-    is_solo: bool,
+    is_solo: Option<bool>,
     version: String,
     load: f64,
     slots: i64,
@@ -62,7 +64,10 @@ impl Roster {
             answers.queues.iter().flatten().for_each(|queue| self.note_queue(queue));
             let Some(worker) = self.seen(name, now) else { continue };
             answers.queues.iter().for_each(|queues| worker.queues.clone_from(queues));
-            answers.stats.iter().for_each(|stats| (worker.slots, worker.is_solo) = (stats.slots(), stats.is_solo()));
+            answers
+                .stats
+                .iter()
+                .for_each(|stats| (worker.slots, worker.is_solo) = (stats.slots(), Some(stats.has_pool("solo"))));
         }
     }
 
@@ -83,12 +88,22 @@ impl Roster {
         }
     }
 
-    /// A worker that has exited may still be finishing its tasks, so it too gets some time.
-    pub fn is_gone(&self, name: &str, now: Timestamp) -> bool {
-        let worker = self.workers.get(name);
-        let patience =
-            if worker.is_some_and(|worker| worker.is_solo && !worker.has_exited) { SOLO_GONE_MS } else { GONE_MS };
-        now.since(worker.map(|worker| worker.seen_at).unwrap_or_default().max(self.listening_since)) > patience
+    fn silent_ms(&self, name: &str, now: Timestamp) -> i64 {
+        now.since(self.workers.get(name).map(|worker| worker.seen_at).unwrap_or_default().max(self.listening_since))
+    }
+
+    pub fn may_be_at_work(&self, name: &str, now: Timestamp) -> bool {
+        let patience = match self.workers.get(name).map(|worker| (worker.has_exited, worker.is_solo)) {
+            Some((true, _) | (_, Some(true))) => BUSY_MS,
+            Some((_, Some(false))) => GONE_MS,
+            _ => UNKNOWN_MS,
+        };
+        self.silent_ms(name, now) <= patience
+    }
+
+    /// One that has exited has handed back the tasks that it had not started.
+    fn is_gone(&self, name: &str, now: Timestamp) -> bool {
+        !self.may_be_at_work(name, now) || self.workers.get(name).is_some_and(|worker| worker.has_exited)
     }
 
     /// Whether no worker can hold a task without the inspection's showing it.
@@ -99,13 +114,9 @@ impl Roster {
 
     pub fn takers(&self, queue: &str, now: Timestamp) -> i64 {
         let takes = |(name, worker): &(&String, &Worker)| {
-            self.is_live(name, worker, now) && worker.queues.iter().any(|taken| taken == queue)
+            !self.is_gone(name, now) && worker.queues.iter().any(|taken| taken == queue)
         };
         self.workers.iter().filter(takes).count() as i64
-    }
-
-    fn is_live(&self, name: &str, worker: &Worker, now: Timestamp) -> bool {
-        !worker.has_exited && !self.is_gone(name, now)
     }
 
     pub fn agents(&self, inspection: &Inspection, now: Timestamp) -> Vec<Agent> {
@@ -113,7 +124,7 @@ impl Roster {
             name: text::name(name),
             version: worker.version.clone(),
             state: if worker.has_exited { AgentState::Gone } else { AgentState::Working },
-            live: self.is_live(name, worker, now),
+            live: !self.is_gone(name, now),
             slots: worker.slots,
             running: inspection
                 .held

@@ -67,9 +67,31 @@ fn a_task_is_not_missing_while_its_queue_holds_any_or_its_worker_may_be_alive() 
     assert_eq!([is_missing("q", 1), is_missing("other", 0), is_missing("q", 0)], [false, false, true]);
 
     let (running, _) = after(&mut tracker, &[("started", Value::Null)]);
-    tracker.roster.listening_since = NOW;
+    tracker.roster.learn(&idle("w", 7), NOW);
     let is_missing = |later| tracker.is_missing(&running, &Inspection::default(), &Default::default(), NOW + later);
     assert_eq!([is_missing(10_000), is_missing(20_000)], [false, true]);
+}
+
+#[test]
+fn a_worker_that_is_finishing_its_tasks_or_has_never_answered_gets_longer() {
+    for has_exited in [true, false] {
+        let mut tracker = Tracker::default();
+        let (run, _) = after(&mut tracker, &[("started", Value::Null)]);
+        has_exited.then(|| tracker.roster.learn(&idle("w", 7), NOW));
+        let last_word = json!({"type": if has_exited { "worker-offline" } else { "worker-online" }, "hostname": "w"});
+        tracker.read(parse(last_word.to_string().as_bytes()).remove(0).unwrap(), NOW).unwrap();
+        let is_missing = |minutes| {
+            tracker.is_missing(&run, &Inspection::default(), &Default::default(), NOW + minutes * model::time::MINUTE)
+        };
+        assert_eq!([5, 30, 61].map(is_missing), [false, !has_exited, true]);
+    }
+}
+
+#[test]
+fn a_task_behind_a_rate_limit_is_not_missing_until_its_worker_restarts() {
+    let mut tracker = Tracker::default();
+    let (run, _) = after(&mut tracker, &[("received", Value::Null)]);
+    assert_eq!([7, 8].map(|pid| tracker.is_missing(&run, &idle("w", pid), &Default::default(), NOW)), [false, true]);
 }
 
 #[test]

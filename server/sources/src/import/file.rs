@@ -61,8 +61,9 @@ impl Upload<'_> {
         Ok((BufReader::with_capacity(64 << 10, DecodeReaderBytesBuilder::new().strip_bom(true).build(counted)), budget))
     }
 
-    /// For a file that is small.
+    /// For a file that is small. What is not UTF-8 becomes U+FFFD.
     pub fn text(&self) -> Result<String> {
-        io::read_to_string(self.open()?.0).map_err(unreadable)
+        let mut bytes = Vec::new();
+        self.open()?.0.read_to_end(&mut bytes).map_err(unreadable).map(|_| String::from_utf8_lossy(&bytes).into_owned())
     }
 }

@@ -13,15 +13,15 @@ use serde_json::Value;
 
 use super::records::{as_text, field, objects};
 use super::values::{Times, count};
-use super::{History, SILENCE_MS, Survey, Take, Upload, Zones};
+use super::{History, SILENCE_MS, Survey, Take, Upload};
 use crate::text;
 
 const MOST_STEPS: usize = 50_000;
 
 pub(super) struct TaskHistory(Times);
 
-pub(super) fn survey(file: &Upload, zones: Zones, survey: &mut Survey) -> Result<TaskHistory> {
-    let (history, mut seen) = (TaskHistory(Times { zones, is_day_first: None }), HashSet::new());
+pub(super) fn survey(file: &Upload, times: Times, survey: &mut Survey) -> Result<TaskHistory> {
+    let (history, mut seen) = (TaskHistory(times), HashSet::new());
     objects(file, &mut |place, run| {
         survey.preview.rows += 1;
         match run.and_then(|run| history.run(run)) {
@@ -48,21 +48,24 @@ fn word(object: &Value, name: &str) -> String {
     as_text(field(object, name))
 }
 
+fn state(object: &Value) -> Result<State, String> {
+    Ok(match word(object, "state").to_ascii_uppercase().as_str() {
+        "SUCCESS" => State::Ended(Outcome::Success),
+        "FAILED" => State::Ended(Outcome::Error),
+        "CANCELLED" | "CANCELED" => State::Ended(Outcome::Cancelled),
+        "RUNNING" => State::Running,
+        "QUEUED" => State::Queued,
+        other => {
+            return Err(format!(
+                "state: “{}” is not SUCCESS, FAILED, CANCELLED, RUNNING or QUEUED",
+                shorten(other, 40)
+            ));
+        }
+    })
+}
+
 impl TaskHistory {
-    fn execution(&self, object: &Value) -> Result<Execution, String> {
-        let state = match word(object, "state").to_ascii_uppercase().as_str() {
-            "SUCCESS" => State::Ended(Outcome::Success),
-            "FAILED" => State::Ended(Outcome::Error),
-            "CANCELLED" | "CANCELED" => State::Ended(Outcome::Cancelled),
-            "RUNNING" => State::Running,
-            "QUEUED" => State::Queued,
-            other => {
-                return Err(format!(
-                    "state: “{}” is not SUCCESS, FAILED, CANCELLED, RUNNING or QUEUED",
-                    shorten(other, 40)
-                ));
-            }
-        };
+    fn execution(&self, object: &Value, state: State) -> Result<Execution, String> {
         let time = |name| self.0.read(name, &word(object, name));
         let (started_at, items) =
             (time("startTime")?.filter(|_| !state.is_waiting()), count("rowCount", &word(object, "rowCount"))?);
@@ -71,7 +74,7 @@ impl TaskHistory {
             started_at,
             finished_at: time("endTime")?.max(started_at).filter(|_| state.has_ended()),
             counts: Counts { items: items.map(|items| items.min(MAX_COUNT)), ..Counts::default() },
-            error: text::error(&word(object, "message")).filter(|_| state.has_failed()),
+            error: text::error(&text::without_credentials(&word(object, "message"))).filter(|_| state.has_failed()),
         })
     }
 
@@ -85,13 +88,14 @@ impl TaskHistory {
             return Err("it has no id or no jobName, so it is not a run in Matillion's task history".into());
         }
         let (mut execution, steps) =
-            (self.execution(run)?, self.steps(field(run, "tasks").as_array().map_or(&[], Vec::as_slice))?);
+            (self.execution(run, state(run)?)?, self.steps(field(run, "tasks").as_array().map_or(&[], Vec::as_slice))?);
         // A run's own count is 0 even when its steps have counts.
         execution.counts.items = execution
             .counts
             .items
             .filter(|items| *items > 0)
             .or(steps.iter().rev().find_map(|step| step.execution.counts.items.filter(|items| *items > 0)));
+        execution.counts.items.take_if(|_| !execution.state.has_ended());
         let queued_at = self
             .0
             .read("enqueuedTime", &word(run, "enqueuedTime"))?
@@ -101,7 +105,8 @@ impl TaskHistory {
         execution.finished_at = execution.finished_at.or(execution.state.has_ended().then_some(queued_at));
         let namespace = [group, project].into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join(" / ");
         let job = JobKey { silence_ms: Some(SILENCE_MS), ..JobKey::new(Source::Matillion, namespace, job) };
-        let mut watched = WatchedUpdate::new(job, id, execution);
+        let mut watched =
+            WatchedUpdate::new(job, count("id", &id).ok().flatten().map_or(id, |number| number.to_string()), execution);
         watched.update.lease_ms = watched.update.execution.state.is_waiting().then_some(SILENCE_MS);
         (watched.update.scheduled_at, watched.update.steps) = (Some(queued_at), steps);
         watched.facts.cluster = Some(environment).filter(|name| !name.is_empty());
@@ -137,10 +142,12 @@ impl TaskHistory {
                 _ => format!("{path} #{number}"),
             };
             paths.insert(number, name.clone());
-            let note = Some(word(task, "type").to_lowercase().replace('_', " "))
+            // A step in a state that is not known here is shown as not run, with that state beside it.
+            let (state, about) = state(task).map_or((State::Scheduled, "state"), |state| (state, "type"));
+            let note = Some(word(task, about).to_lowercase().replace('_', " "))
                 .filter(|kind| !kind.is_empty())
                 .map(|kind| text::name(&kind));
-            let execution = self.execution(task).map_err(|why| format!("step {number}: {why}"))?;
+            let execution = self.execution(task, state).map_err(|why| format!("step {number}: {why}"))?;
             steps.push(Step { name, attempt: 1, parent, position: number, note, execution, ..Step::default() });
         }
         Ok(steps)

@@ -27,10 +27,10 @@ pub trait History: Send {
 }
 
 pub fn survey(format: ImportFormat, file: &Upload, zones: Zones) -> Result<(Preview, Box<dyn History>)> {
-    let mut survey = Survey::default();
+    let (mut survey, times) = (Survey::default(), values::Times { zones, is_day_first: None });
     let history: Box<dyn History> = match format {
-        ImportFormat::Upsolver => Box::new(upsolver::survey(file, zones, &mut survey)?),
-        ImportFormat::Matillion => Box::new(matillion::survey(file, zones, &mut survey)?),
+        ImportFormat::Upsolver => Box::new(upsolver::survey(file, times, &mut survey)?),
+        ImportFormat::Matillion => Box::new(matillion::survey(file, times, &mut survey)?),
         ImportFormat::Crontab => return Err(Error::invalid("A crontab holds no history.")),
     };
     let Survey { preview, jobs } = survey;

@@ -12,6 +12,8 @@ use super::file::{Upload, unreadable};
 
 /// A title and empty rows may stand above what the file holds.
 const LEAD_LINES: usize = 50;
+/// Read after a table. It is a row of its own unless a quote is still open, which the CSV reader would let pass.
+const END: &[u8] = b"\n\x04end\n";
 const SEPARATORS: [u8; 4] = [b',', b';', b'\t', b'|'];
 
 #[derive(Clone, Copy)]
@@ -85,7 +87,9 @@ pub(super) fn objects(file: &Upload, each: Each<Value>) -> Result<()> {
             value.and_then(|value| if value.is_object() { Ok(value) } else { Err("it is not an object".into()) }),
         )
     };
-    if lead[start..].iter().take(2).any(|line| line.starts_with('{') && serde_json::from_str::<Value>(line).is_ok()) {
+    if !lead[start].trim_start().starts_with('[')
+        && lead[start..].iter().take(2).any(|line| line.starts_with('{') && serde_json::from_str::<Value>(line).is_ok())
+    {
         for (line, bytes) in (start as u64 + 1..).zip(text.split(b'\n')) {
             let bytes = bytes.map_err(unreadable)?;
             let value = || {
@@ -189,10 +193,16 @@ pub(super) fn rows<const N: usize>(
     let (mut text, budget) = file.open()?;
     (0..above).try_for_each(|_| text.skip_until(b'\n').map(drop)).map_err(unreadable)?;
     let (mut table, mut record, mut values) =
-        (read(separator).from_reader(text), csv::ByteRecord::new(), columns.map(|_| String::new()));
+        (read(separator).from_reader(text.chain(END)), csv::ByteRecord::new(), columns.map(|_| String::new()));
     let is_crlf = lead[above].ends_with("\r\n");
     while table.read_byte_record(&mut record).map_err(unreadable)? {
         budget.renew();
+        if record.as_slice() == END.trim_ascii() {
+            break;
+        } else if record.as_slice().ends_with(END) {
+            let line = above as u64 + record.position().map_or(1, csv::Position::line);
+            return Err(Error::Invalid(format!("A quote is not closed, from about line {line} on.")));
+        }
         // Exports that were joined repeat their header.
         if record == *header.as_byte_record() || record.iter().all(|value| value.trim_ascii().is_empty()) {
             continue;

@@ -14,7 +14,7 @@ use model::{Outcome, Result, State, Timestamp};
 
 use super::records::rows;
 use super::values::{Times, count, shows_day_first, slashed};
-use super::{History, SILENCE_MS, Survey, Take, Upload, Zones};
+use super::{History, SILENCE_MS, Survey, Take, Upload};
 use crate::text;
 
 const COLUMNS: [&str; 18] = [
@@ -44,9 +44,9 @@ type Values = [String; COLUMNS.len()];
 #[derive(Clone, Copy, PartialEq)]
 enum Event {
     Going,
-    /// The attempt failed, and another follows.
-    Retried(Outcome),
-    Ended(Outcome),
+    Finished,
+    /// Whatever it is called, another attempt may follow.
+    Failed(Outcome),
     DryRunFailed,
 }
 
@@ -69,12 +69,12 @@ impl<'a> Row<'a> {
         let number = |index: usize| count(COLUMNS[index], &values[index]);
         let event = match event.to_ascii_lowercase().replace(['_', ' '], "-").as_str() {
             "started" | "heartbeat" => Event::Going,
-            "finished" => Event::Ended(Outcome::Success),
-            "canceled" | "cancelled" => Event::Ended(Outcome::Cancelled),
-            "failed" => Event::Ended(Outcome::Error),
-            "failed-build" => Event::Ended(Outcome::Input),
-            "failed-recoverable" => Event::Retried(Outcome::Error),
-            "no-resources" => Event::Retried(Outcome::Connector),
+            "finished" => Event::Finished,
+            "canceled" | "cancelled" => Event::Failed(Outcome::Cancelled),
+            "failed" | "failed-recoverable" => Event::Failed(Outcome::Error),
+            "failed-build" => Event::Failed(Outcome::Input),
+
+            "no-resources" => Event::Failed(Outcome::Connector),
             "dry-run-failed" | "ignored-dry-run-failure" => Event::DryRunFailed,
             other => return Err(format!("task_event_type: “{}” is not one of Upsolver's", shorten(other, 40))),
         };
@@ -114,7 +114,7 @@ pub(super) struct Export {
     hasher: RandomState,
     /// Each run, and whether one row gives both its start and its end.
     is_whole: HashMap<u64, bool>,
-    retried: HashMap<u64, Vec<Timestamp>>,
+    failed: HashMap<u64, Vec<Timestamp>>,
 }
 
 fn day_order(file: &Upload) -> Result<Option<bool>> {
@@ -125,7 +125,7 @@ fn day_order(file: &Upload) -> Result<Option<bool>> {
         found = dates().find_map(|(_, date)| shows_day_first(date));
         first_doubt =
             first_doubt.take().or(dates().next().map(|(text, _)| format!("{place}: “{}”", shorten(text, 40))));
-        Ok(if found.is_some() || first_doubt.is_none() { Break(()) } else { Continue(()) })
+        Ok(if found.is_some() { Break(()) } else { Continue(()) })
     })?;
     match first_doubt.filter(|_| found.is_none()) {
         Some(date) => Err(model::Error::Invalid(format!(
@@ -135,10 +135,15 @@ fn day_order(file: &Upload) -> Result<Option<bool>> {
     }
 }
 
-pub(super) fn survey(file: &Upload, zones: Zones, survey: &mut Survey) -> Result<Export> {
-    let times = Times { zones, is_day_first: day_order(file)? };
-    let mut export = Export { times, hasher: RandomState::new(), is_whole: HashMap::new(), retried: HashMap::new() };
+pub(super) fn survey(file: &Upload, times: Times, survey: &mut Survey) -> Result<Export> {
+    let mut needs_day_order = false;
+    let mut export = Export { times, hasher: RandomState::new(), is_whole: HashMap::new(), failed: HashMap::new() };
     rows(file, COLUMNS, NEEDED, &mut |place, values| {
+        needs_day_order = export.times.is_day_first.is_none()
+            && values.as_ref().is_ok_and(|values| values[2..7].iter().any(|text| slashed(text).is_some()));
+        if needs_day_order {
+            return Ok(Break(()));
+        }
         survey.preview.rows += 1;
         match values.and_then(|values| Row::read(values, &export.times)) {
             Err(why) => survey.preview.refuse(place, why),
@@ -147,16 +152,19 @@ pub(super) fn survey(file: &Upload, zones: Zones, survey: &mut Survey) -> Result
                 if !export.is_whole.contains_key(&run) {
                     survey.add_run(row.job, row.window.end)?;
                 }
-                *export.is_whole.entry(run).or_default() |=
-                    matches!(row.event, Event::Ended(_)) && row.started_at.is_some();
-                if matches!(row.event, Event::Retried(_)) {
-                    export.retried.entry(run).or_default().push(row.attempt_at());
+                *export.is_whole.entry(run).or_default() |= row.event == Event::Finished && row.started_at.is_some();
+                if matches!(row.event, Event::Failed(_)) {
+                    export.failed.entry(run).or_default().push(row.attempt_at());
                 }
             }
         }
         Ok(Continue(()))
     })?;
-    for attempts in export.retried.values_mut() {
+    if needs_day_order {
+        *survey = Survey::default();
+        return self::survey(file, Times { is_day_first: day_order(file)?, ..export.times }, survey);
+    }
+    for attempts in export.failed.values_mut() {
         attempts.sort();
         attempts.dedup();
     }
@@ -176,16 +184,17 @@ impl Export {
     /// `None` for a start or a heartbeat that another row makes needless.
     fn update(&self, row: Row, [.., stage, class, _, _, _, _, error, cluster, host]: &Values) -> Option<WatchedUpdate> {
         let run = self.hasher.hash_one(row.key());
-        let retried = self.retried.get(&run).map_or(&[][..], Vec::as_slice);
+        let failed = self.failed.get(&run).map_or(&[][..], Vec::as_slice);
         let (earlier, is_whole) =
-            (retried.partition_point(|at| *at < row.attempt_at()), self.is_whole.get(&run) == Some(&true));
+            (failed.partition_point(|at| *at < row.attempt_at()), self.is_whole.get(&run) == Some(&true));
         let Row { event, window, started_at, counts, .. } = row;
         let (state, attempt) = match event {
-            Event::Going if is_whole || earlier < retried.len() => return None,
-            Event::Going => (State::Running, earlier),
-            Event::Retried(outcome) => (State::Ended(outcome), earlier),
-            Event::Ended(Outcome::Success) if counts.items == Some(0) => (State::Ended(Outcome::NoData), retried.len()),
-            Event::Ended(outcome) => (State::Ended(outcome), retried.len()),
+            Event::Going if is_whole || !failed.is_empty() => return None,
+            Event::Going => (State::Running, 0),
+            Event::Failed(outcome) => (State::Ended(outcome), earlier),
+            Event::Finished => {
+                (State::Ended(if counts.items == Some(0) { Outcome::NoData } else { Outcome::Success }), failed.len())
+            }
             Event::DryRunFailed => (State::Ended(Outcome::Error), 0),
         };
         let finished_at =
@@ -195,7 +204,9 @@ impl Export {
             started_at,
             finished_at,
             counts,
-            error: text::error(error).filter(|_| state.has_failed()),
+            error: Some(error)
+                .filter(|_| state.has_failed())
+                .and_then(|error| text::error(&text::without_credentials(error))),
         };
         let named = |text: &str| Some(text::name(text)).filter(|name| !name.is_empty());
         let step = Step {
@@ -206,15 +217,10 @@ impl Export {
             execution: execution.clone(),
             ..Step::default()
         };
-        // Until its retry is known, a run stands as its last attempt left it.
-        let is_presumed = matches!(event, Event::Retried(_)) && !is_whole && earlier + 1 == retried.len();
-        let execution = match event {
-            Event::Retried(_) if !is_presumed => {
-                Execution { state: State::Running, started_at, ..Execution::default() }
-            }
-            Event::Retried(_) => Execution { counts: Counts::default(), ..execution },
-            _ => execution,
-        };
+        // A run stands as its latest failure left it, unless this file or another has its success.
+        let is_presumed = matches!(event, Event::Failed(_));
+        let execution =
+            if event == Event::Finished { execution } else { Execution { counts: Counts::default(), ..execution } };
         let shard = row.shard.map(|shard| format!(" {shard}")).unwrap_or_default();
         let id =
             format!("{} {}{shard}{}", window.start, row.task, if event == Event::DryRunFailed { " dry" } else { "" });

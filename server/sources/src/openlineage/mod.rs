@@ -42,8 +42,7 @@ pub fn read(json: &str) -> Result<Option<WatchedUpdate>> {
         ..JobKey::new(Source::OpenLineage, text::name(&job.namespace), name)
     };
     let datasets = [event.inputs.unwrap_or_default(), event.outputs.unwrap_or_default()];
-    let mut watched =
-        WatchedUpdate::new(key, run.run_id, execution(event.event_type.as_deref(), at, counts(&datasets))?);
+    let mut watched = WatchedUpdate::new(key, run.run_id, execution(event.event_type.as_deref(), at, &datasets)?);
     watched.update.scheduled_at = Some(at);
     // Nothing promises that a start will follow.
     watched.update.lease_ms = watched.update.execution.state.is_waiting().then_some(SILENCE_MS);
@@ -90,8 +89,9 @@ fn time(text: &str) -> Result<Timestamp> {
     text.parse().or_else(|error| format!("{text}Z").parse().map_err(|_| Error::Invalid(format!("eventTime: {error}"))))
 }
 
-fn execution(event_type: Option<&str>, at: Timestamp, counts: Counts) -> Result<Execution> {
+fn execution(event_type: Option<&str>, at: Timestamp, datasets: &[Vec<Dataset>; 2]) -> Result<Execution> {
     let event_type = event_type.unwrap_or("OTHER").to_ascii_uppercase();
+    let counts = counts(datasets, ["COMPLETE", "FAIL", "ABORT"].contains(&event_type.as_str()));
     let state = match event_type.as_str() {
         "OTHER" => State::Queued,
         "START" | "RUNNING" => State::Running,
@@ -115,18 +115,13 @@ fn execution(event_type: Option<&str>, at: Timestamp, counts: Counts) -> Result<
     })
 }
 
-/// What was written or, if that is not known, what was read.
-fn counts([inputs, outputs]: &[Vec<Dataset>; 2]) -> Counts {
+/// What was written or, at the end of a run that writes nothing, what was read. Totals of the two must not be mixed.
+fn counts([inputs, outputs]: &[Vec<Dataset>; 2], is_last: bool) -> Counts {
     let total = |of: fn(&Statistics) -> Option<i64>| {
-        [outputs, inputs].into_iter().find_map(|datasets| {
-            let measured = datasets
-                .iter()
-                .filter_map(|dataset| dataset.output_facets.0.as_ref().or(dataset.input_facets.0.as_ref()));
-            measured
-                .filter_map(|measured| of(&measured.statistics))
-                .filter(|count| *count >= 0)
-                .reduce(i64::saturating_add)
-        })
+        let datasets = if outputs.is_empty() && is_last { inputs } else { outputs };
+        let measured =
+            datasets.iter().filter_map(|dataset| dataset.output_facets.0.as_ref().or(dataset.input_facets.0.as_ref()));
+        measured.filter_map(|measured| of(&measured.statistics)).filter(|count| *count >= 0).reduce(i64::saturating_add)
     };
     Counts {
         items: total(|of| of.row_count).map(|rows| rows.min(MAX_COUNT)),

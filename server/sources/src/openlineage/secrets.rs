@@ -2,7 +2,8 @@
 
 use serde_json::Value;
 
-const SECRET_WORDS: [&str; 7] = ["password", "passwd", "pwd", "secret", "token", "key", "credential"];
+const SECRET_WORDS: [&str; 10] =
+    ["password", "passwd", "pwd", "secret", "token", "credential", "apikey", "accesskey", "privatekey", "accountkey"];
 /// A shorter value would mask too much else.
 const LEAST_BYTES: usize = 4;
 const MOST_SECRETS: usize = 200;
@@ -18,7 +19,7 @@ pub(super) fn mask(text: &str, facets: &str) -> String {
 }
 
 fn names_secret(name: &str) -> bool {
-    let name = name.to_lowercase();
+    let name = name.to_lowercase().replace(['_', '-', '.'], "");
     SECRET_WORDS.iter().any(|word| name.contains(word))
 }
 

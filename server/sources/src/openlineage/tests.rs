@@ -38,7 +38,7 @@ fn a_facet_of_the_wrong_shape_is_left_out_and_the_event_kept() {
 fn an_error_does_not_repeat_a_secret() {
     let facets = json!({
         "environmentVariables": {"environmentVariables": [{"name": "DB_PASSWORD", "value": "first-secret"}, {"name": "REGION", "value": "europe"}]},
-        "spark_properties": {"properties": {"spark.hadoop.fs.s3a.secret.key": "second-secret"}},
+        "spark_properties": {"properties": {"spark.hadoop.fs.s3a.secret.key": "second-secret", "partition_key": "europe"}},
         "errorMessage": {"message": "first-secret second-secret europe postgres://app:p@ss@db/shop?password=third&ssl=1"},
     });
     let error = update(&event("FAIL", facets)).update.execution.error.unwrap();
@@ -51,6 +51,8 @@ fn rows_written_count_before_rows_read() {
     let mut event = event("COMPLETE", json!({}));
     event["inputs"] = json!([dataset("input", "/raw", 100)]);
     assert_eq!(update(&event).update.execution.counts.items, Some(100));
+    event["eventType"] = "RUNNING".into();
+    assert_eq!(update(&event).update.execution.counts.items, None);
     event["outputs"] = json!([dataset("output", "/b", 3), dataset("output", "/a", 4), dataset("output", "/c", -1)]);
     let read = update(&event);
     assert_eq!(read.update.execution.counts.items, Some(7));

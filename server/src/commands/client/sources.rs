@@ -6,7 +6,7 @@ use model::text::grouped;
 use model::watch::WatchForm;
 use reqwest::Method;
 
-use super::{Options, print};
+use super::{Options, Server, print};
 use crate::api::{CheckView, NewCheck, Page};
 use crate::commands::Exit;
 
@@ -35,6 +35,9 @@ pub struct Watch {
     /// Cron, in --zone; or the longest time between runs, such as 15m
     #[arg(long)]
     schedule: Option<String>,
+    /// Of the schedule [default: as it was, or else UTC]
+    #[arg(long)]
+    zone: Option<String>,
     /// How late a run may be before it counts as missed [default: 1h]
     #[arg(long, value_name = "DURATION")]
     grace: Option<String>,
@@ -46,7 +49,10 @@ pub struct Watch {
     #[arg(long, value_name = "URL")]
     cancel_url: Option<String>,
     #[command(flatten)]
-    options: Options,
+    server: Server,
+    /// Print JSON, as the API gives it
+    #[arg(long, env = "RUNBOARD_JSON")]
+    json: bool,
 }
 
 impl Command {
@@ -73,13 +79,13 @@ impl Command {
 
 impl Watch {
     fn run(self) -> Exit {
-        let (api, path) = (self.options.open()?, ["jobs", &self.job, "watch"]);
+        let (api, path) =
+            (Options { server: self.server, json: self.json, zone: Zone::UTC }.open()?, ["jobs", &self.job, "watch"]);
         let old: WatchForm = api.get(&path, &[])?;
-        let (mut new, zone) =
-            (old.clone(), self.schedule.as_ref().map(|_| model::time::Zone::name(&api.options.zone).to_owned()));
+        let mut new = old.clone();
         for (field, given) in [
             (&mut new.schedule, self.schedule),
-            (&mut new.zone, zone),
+            (&mut new.zone, self.zone),
             (&mut new.grace, self.grace),
             (&mut new.silence, self.silence),
             (&mut new.restart_url, self.restart_url),

@@ -11,6 +11,8 @@ use runner::locked;
 use crate::api::runs::RunView;
 use crate::commands::client::Server;
 
+/// The command gets its run's id in this variable, by which the processes that it leaves behind are found.
+pub const MARK: &str = "RUNBOARD_EXTERNAL_ID";
 const POLL: Duration = Duration::from_secs(1);
 const GRACE: Duration = Duration::from_secs(10);
 
@@ -36,7 +38,7 @@ impl Lookout {
                 && *command == Command::Running
             {
                 *command = Command::Cancelled;
-                runner::keeper::stop_descendants(GRACE);
+                runner::keeper::stop_descendants(&format!("{MARK}={}", report.external_id), GRACE);
             }
         });
         Self(command)

@@ -17,11 +17,11 @@ use signal_hook::iterator::exfiltrator::WithOrigin;
 
 type Observer<'a> = &'a (dyn Fn(Stream, &[u8]) + Sync);
 
-pub fn run(arguments: &[OsString], observe: Observer) -> io::Result<Exit> {
+pub fn run(arguments: &[OsString], id: &str, observe: Observer) -> io::Result<Exit> {
     let (stdout, stderr) = (io::stdout(), io::stderr());
     let mut command = Command::new(&arguments[0]);
     // The command's own output goes to the log, so it must not be able to print the token by accident.
-    command.args(&arguments[1..]).env_remove("RUNBOARD_TOKEN");
+    command.args(&arguments[1..]).env_remove("RUNBOARD_TOKEN").env(super::cancel::MARK, id);
     let (out_pipe, out_end) = io::pipe()?;
     let mut pipes = vec![(Stream::Stdout, out_pipe, stdout.as_fd())];
     // Two pipes would lose the order of lines that end up in one place, as with `2>&1`.

@@ -55,8 +55,9 @@ impl Exec {
         let step = Path::new(&self.command[0]).file_name().and_then(|name| job_name(&name.to_string_lossy()).ok());
         let server = self.destination.server.clone();
         let reporter = Reporter::start(self.job, step.unwrap_or("command".into()), Spool::new(self.destination));
-        let lookout = Lookout::start(server, reporter.first_report());
-        let exit = child::run(&self.command, &reporter.observer())?;
+        let first = reporter.first_report();
+        let (id, lookout) = (first.external_id.clone(), Lookout::start(server, first));
+        let exit = child::run(&self.command, &id, &reporter.observer())?;
         let was_cancelled = lookout.end();
         if let Err(error) = reporter.finish(&exit, was_cancelled)
             && std::io::stderr().is_terminal()
