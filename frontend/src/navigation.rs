@@ -72,8 +72,8 @@ pub fn go(url: String) {
 /// Brings the page up to date, after whatever is loading now.
 pub fn refresh() {
     REFRESH_WANTED.set(LOADING.get());
-    // What is being typed or read in a dialog is left in peace.
-    if !LOADING.get() && dom::by_id("dialog").is_none() {
+    // What is being typed or read in a dialog is left in peace. One that shows progress is marked `data-moving`.
+    if !LOADING.get() && dom::find("#dialog:not(:has([data-moving]))").is_none() {
         visit(Visit { url: address(), form: None, morph: Morph::Unobtrusive, remember: false });
     }
 }
@@ -147,7 +147,8 @@ fn visit(visit: Visit) {
         match loaded {
             Ok((url, page)) => {
                 REFRESH_WANTED.set(
-                    REFRESH_WANTED.get() || page.query_selector("[data-pending]").is_ok_and(|found| found.is_some()),
+                    REFRESH_WANTED.get()
+                        || page.query_selector("[data-pending], [data-moving]").is_ok_and(|found| found.is_some()),
                 );
                 show(&visit, &url, &page);
             }

@@ -101,8 +101,10 @@ for (const Broker of [Redis, RabbitMq]) {
       expect(again).toMatchObject({ outcome: "success", queue: "celery / other" });
       expect(await server.text(`/runs/${again.id}/input`)).not.toContain("hidden value");
 
-      // This worker started after the cancel, and has been told of it since.
-      await celery.python("-m", "celery", "-A", "celery_app", "control", "add_consumer", "celery").finished();
+      // This worker started after the cancel, and is told of it in the next round.
+      const ask = (...words) => celery.python("-m", "celery", "-A", "celery_app", ...words).finished();
+      await until(async () => (await ask("inspect", "revoked").catch(() => "")).includes(waiting));
+      await ask("control", "add_consumer", "celery");
       expect(await server.reported(waiting)).toMatchObject({ outcome: "cancelled", started_at: null });
       expect(celery.read("noted"), worker.output).toBe('[["hidden value"], {}]\n');
     });
@@ -204,7 +206,7 @@ test("a time limit, a lost process and a warm shutdown each read as what they ar
   });
   await server.reported(ids[2], isRunning);
   worker.process.kill("SIGTERM");
-  await fleet(server, ({ workers }) => workers[0].state === "gone");
+  await fleet(server, ({ workers }) => workers[0]?.state === "gone");
   expect((await server.reported(ids[2], Boolean)).status).toBe("running");
   celery.open("gate");
   expect((await server.reported(ids[2])).outcome).toBe("success");

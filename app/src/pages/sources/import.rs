@@ -45,7 +45,7 @@ pub(super) fn progress(viewer: &Viewer, here: &Link, import: Import) -> AnyView 
         dialog("narrow", title.into(), &close, (), view! { <div class="ask"><div class="scroller">{body}</div></div> })
     };
     let bar = |label: &'static str| {
-        view! { <progress max=import.bytes.max(1) value=import.bytes_done aria-label=label data-pending></progress> }
+        view! { <progress max=import.bytes.max(1) value=import.bytes_done aria-label=label data-moving></progress> }
             .into_any()
     };
     match import.stage {
