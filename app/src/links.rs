@@ -4,12 +4,16 @@ use std::fmt::{self, Display};
 use std::str::FromStr;
 
 use leptos::prelude::*;
+use model::incident::{Incident, IncidentKind};
 use model::job::Job;
 use model::{Error, JobId, Result, RunId};
 
 pub const JOBS: &str = "/jobs";
 pub const HISTORY: &str = "/history";
 pub const MONITOR: &str = "/monitor";
+pub const INCIDENTS: &str = "/incidents";
+pub const BULK: &str = "/bulk";
+pub const ALERTS: &str = "/alerts";
 pub const CLUSTERS: &str = "/clusters";
 pub const SOURCES: &str = "/sources";
 pub const UPLOAD: &str = "/sources/upload";
@@ -50,8 +54,10 @@ impl Link {
     /// An address on this server, as a form sent it. Anything else gives the Jobs page, so it cannot lead off-site.
     pub fn local(address: &str) -> Self {
         let (path, query) = address.split_once('?').unwrap_or((address, ""));
-        let is_job = path.strip_prefix("/jobs/").is_some_and(|id| id.parse::<JobId>().is_ok());
-        if is_job || [JOBS, HISTORY, MONITOR, CLUSTERS, SOURCES, QUERY].contains(&path) {
+        let is_one = path
+            .rsplit_once('/')
+            .is_some_and(|(list, id)| [JOBS, INCIDENTS].contains(&list) && id.parse::<u64>().is_ok());
+        if is_one || [JOBS, HISTORY, MONITOR, INCIDENTS, BULK, ALERTS, CLUSTERS, SOURCES, QUERY].contains(&path) {
             Self::parse(path, query)
         } else {
             Self::to(JOBS)
@@ -72,6 +78,19 @@ impl Link {
 
     pub fn job(id: JobId) -> Self {
         Self::to(&format!("{JOBS}/{id}"))
+    }
+
+    pub fn incident(id: i64) -> Self {
+        Self::to(&format!("{INCIDENTS}/{id}"))
+    }
+
+    pub fn runs_of(incident: &Incident) -> Self {
+        let link = Self::to(HISTORY).with("incident", incident.id).with("range", "all");
+        match incident.kind {
+            IncidentKind::Failure | IncidentKind::Missed => link.with("status", "failed"),
+            IncidentKind::Volume => link.with("status", "finished").with("gaps", true),
+            _ => link,
+        }
     }
 
     /// The id is needed only where another job may have the same name.
@@ -133,7 +152,7 @@ impl Link {
     }
 
     pub fn without_dialog(self) -> Self {
-        self.without(&["dialog", "of"])
+        self.without(&["dialog", "of", "scope"])
     }
 
     pub fn without_run(self) -> Self {

@@ -3,6 +3,7 @@ import { Server } from "../support/server.ts";
 import { agents } from "./agents.ts";
 import { inBrowser } from "./browser.ts";
 import { commandLine, exporting, idle, load, reads } from "./history.ts";
+import { alerting, previewing, reporting } from "./incidents.ts";
 import { monitor, queries } from "./monitor.ts";
 import { running, scheduling } from "./runner.ts";
 import { celery, importing, lineage } from "./sources.ts";
@@ -30,6 +31,9 @@ const PARTS: Record<string, (server: Server) => Promise<void>> = {
   monitor,
   queries,
   agents,
+  alerting,
+  reporting,
+  previewing,
   celery,
   lineage,
   import: importing("started", "finished"),

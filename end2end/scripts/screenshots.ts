@@ -25,12 +25,14 @@ try {
     const run = await server.run("partner-sync");
     return run.status === "failed" && run;
   });
+  const expired = (await server.get("/incidents")).items.find((incident: Json) => incident.job_count === 3);
   for (const [name, path, colorScheme] of [
     ["jobs", "/jobs", "light"],
     ["job", "/jobs/orders-load", "light"],
     ["history", `/history?job=partner-sync&run=${failed.id}`, "light"],
     ["snapshot", `/history?job=orders-load&run=${load.id}&data=parse`, "dark"],
     ["monitor", "/monitor", "light"],
+    ["incident", `/incidents/${expired.id}`, "light"],
     ["clusters", "/clusters", "light"],
     ["sources", "/sources", "light"],
     ["query", `/query?sql=${encodeURIComponent(BY_STAGE)}`, "light"],

@@ -1,14 +1,15 @@
 -- Times are milliseconds since 1970. Flags are 0 or 1. `state` and `kind` hold the codes in store/src/codes.rs.
 -- migrations/sqlite holds the same schema; a test compares the two.
 
--- The last id given out, for jobs and runs; ids are never reused. Also what the scheduler knows of the clock.
+-- The last id given out, for each kind of row; ids are never reused. Also what the scheduler knows of the clock.
 CREATE TABLE counters (
     name TEXT COLLATE "C" NOT NULL,
     value BIGINT NOT NULL,
     PRIMARY KEY (name)
 );
 INSERT INTO counters (name, value) VALUES
-    ('jobs', 0), ('runs', 0), ('clock', 0), ('clock_before_leap', 0), ('clock_set_back_from', 0), ('clock_set_back_to', 0);
+    ('jobs', 0), ('runs', 0), ('incidents', 0), ('notes', 0), ('silences', 0), ('deliveries', 0), ('bulks', 0),
+    ('clock', 0), ('clock_before_leap', 0), ('clock_set_back_from', 0), ('clock_set_back_to', 0);
 
 CREATE TABLE jobs (
     id BIGINT NOT NULL,
@@ -143,6 +144,11 @@ CREATE TABLE job_summaries (
     reports_items BIGINT NOT NULL DEFAULT 0,
     last_agent TEXT COLLATE "C",
     watermark BIGINT,
+    -- What is usual for it, how many runs that was learned from and when, and how many have finished since.
+    usual BYTEA,
+    learned_from BIGINT NOT NULL DEFAULT 0,
+    learned_at BIGINT NOT NULL DEFAULT 0,
+    unlearned BIGINT NOT NULL DEFAULT 0,
     oldest_scheduled BIGINT,
     oldest_queued BIGINT,
     oldest_parked BIGINT,
@@ -341,6 +347,117 @@ CREATE TABLE log_chunks (
 );
 CREATE INDEX log_chunks_tail ON log_chunks (run_id, bytes_before) WHERE in_tail = 1;
 CREATE INDEX log_chunks_by_digest ON log_chunks (run_id, digest) WHERE digest IS NOT NULL;
+
+-- One cause. `fingerprint` is equal for all that belongs together.
+CREATE TABLE incidents (
+    id BIGINT NOT NULL,
+    kind TEXT COLLATE "C" NOT NULL,
+    fingerprint TEXT COLLATE "C" NOT NULL,
+    cause TEXT COLLATE "C" NOT NULL,
+    sample_run BIGINT,
+    queue TEXT COLLATE "C",
+    began_at BIGINT NOT NULL,
+    last_at BIGINT NOT NULL,
+    runs_from BIGINT NOT NULL,
+    runs_to BIGINT NOT NULL,
+    run_count BIGINT NOT NULL,
+    measured_ms BIGINT NOT NULL,
+    acknowledged_by TEXT COLLATE "C",
+    resolved_at BIGINT,
+    resolved_by TEXT COLLATE "C",
+    flapping BIGINT NOT NULL,
+    PRIMARY KEY (id)
+);
+CREATE INDEX incidents_by_fingerprint ON incidents (fingerprint, id);
+CREATE INDEX incidents_open ON incidents (id) WHERE resolved_at IS NULL;
+
+CREATE TABLE incident_jobs (
+    incident_id BIGINT NOT NULL,
+    job_id BIGINT NOT NULL,
+    run_count BIGINT NOT NULL,
+    last_run BIGINT,
+    last_began BIGINT NOT NULL,
+    failing BIGINT NOT NULL,
+    PRIMARY KEY (incident_id, job_id)
+);
+CREATE INDEX incident_jobs_by_job ON incident_jobs (job_id, failing);
+
+CREATE TABLE incident_runs (
+    run_id BIGINT NOT NULL,
+    incident_id BIGINT NOT NULL,
+    PRIMARY KEY (run_id, incident_id)
+);
+CREATE INDEX incident_runs_by_incident ON incident_runs (incident_id);
+
+CREATE TABLE incident_notes (
+    id BIGINT NOT NULL,
+    incident_id BIGINT NOT NULL,
+    noted_at BIGINT NOT NULL,
+    noted_by TEXT COLLATE "C",
+    note TEXT COLLATE "C" NOT NULL,
+    PRIMARY KEY (id)
+);
+CREATE INDEX incident_notes_by_incident ON incident_notes (incident_id);
+
+-- Where alerts go, as JSON. Nothing is sent to a channel before `free_at`.
+CREATE TABLE channels (
+    name TEXT COLLATE "C" NOT NULL,
+    channel TEXT COLLATE "C" NOT NULL,
+    free_at BIGINT NOT NULL,
+    PRIMARY KEY (name)
+);
+
+CREATE TABLE silences (
+    id BIGINT NOT NULL,
+    jobs TEXT COLLATE "C" NOT NULL,
+    reason TEXT COLLATE "C" NOT NULL,
+    silenced_by TEXT COLLATE "C" NOT NULL,
+    ends_at BIGINT NOT NULL,
+    PRIMARY KEY (id)
+);
+
+-- The outbox, and its log. The message is JSON.
+CREATE TABLE deliveries (
+    id BIGINT NOT NULL,
+    channel TEXT COLLATE "C" NOT NULL,
+    incident_id BIGINT,
+    event TEXT COLLATE "C" NOT NULL,
+    created_at BIGINT NOT NULL,
+    message TEXT COLLATE "C" NOT NULL,
+    state TEXT COLLATE "C" NOT NULL,
+    attempts BIGINT NOT NULL,
+    due_at BIGINT NOT NULL,
+    problem TEXT COLLATE "C",
+    PRIMARY KEY (id)
+);
+CREATE INDEX deliveries_waiting ON deliveries (id, channel) WHERE state = 'waiting';
+CREATE INDEX deliveries_by_channel ON deliveries (channel, created_at);
+CREATE INDEX deliveries_by_incident ON deliveries (incident_id) WHERE incident_id IS NOT NULL;
+
+-- Bulk actions, as JSON, and the ids of their runs in the order of their turns, as little-endian `i64`s.
+CREATE TABLE bulks (
+    id BIGINT NOT NULL,
+    idempotency_key TEXT COLLATE "C",
+    incident_id BIGINT,
+    active BIGINT NOT NULL,
+    bulk TEXT COLLATE "C" NOT NULL,
+    PRIMARY KEY (id)
+);
+CREATE UNIQUE INDEX bulks_by_key ON bulks (idempotency_key) WHERE idempotency_key IS NOT NULL;
+CREATE INDEX bulks_by_incident ON bulks (incident_id) WHERE incident_id IS NOT NULL;
+CREATE INDEX bulks_active ON bulks (id) WHERE active = 1;
+
+CREATE TABLE bulk_runs (
+    bulk_id BIGINT NOT NULL,
+    ids BYTEA NOT NULL,
+    PRIMARY KEY (bulk_id)
+);
+
+-- Watched runs whose systems took a restart without naming the new run.
+CREATE TABLE asked_restarts (
+    run_id BIGINT NOT NULL,
+    PRIMARY KEY (run_id)
+);
 
 -- How each source is doing, as JSON. The name is that of a connection, or empty.
 CREATE TABLE sources (

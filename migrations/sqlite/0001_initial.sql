@@ -1,14 +1,15 @@
 -- Times are milliseconds since 1970. Flags are 0 or 1. `state` and `kind` hold the codes in store/src/codes.rs.
 -- migrations/postgres holds the same schema; a test compares the two.
 
--- The last id given out, for jobs and runs; ids are never reused. Also what the scheduler knows of the clock.
+-- The last id given out, for each kind of row; ids are never reused. Also what the scheduler knows of the clock.
 CREATE TABLE counters (
     name TEXT NOT NULL,
     value INTEGER NOT NULL,
     PRIMARY KEY (name)
 ) STRICT, WITHOUT ROWID;
 INSERT INTO counters (name, value) VALUES
-    ('jobs', 0), ('runs', 0), ('clock', 0), ('clock_before_leap', 0), ('clock_set_back_from', 0), ('clock_set_back_to', 0);
+    ('jobs', 0), ('runs', 0), ('incidents', 0), ('notes', 0), ('silences', 0), ('deliveries', 0), ('bulks', 0),
+    ('clock', 0), ('clock_before_leap', 0), ('clock_set_back_from', 0), ('clock_set_back_to', 0);
 
 CREATE TABLE jobs (
     id INTEGER NOT NULL,
@@ -143,6 +144,11 @@ CREATE TABLE job_summaries (
     reports_items INTEGER NOT NULL DEFAULT 0,
     last_agent TEXT,
     watermark INTEGER,
+    -- What is usual for it, how many runs that was learned from and when, and how many have finished since.
+    usual BLOB,
+    learned_from INTEGER NOT NULL DEFAULT 0,
+    learned_at INTEGER NOT NULL DEFAULT 0,
+    unlearned INTEGER NOT NULL DEFAULT 0,
     oldest_scheduled INTEGER,
     oldest_queued INTEGER,
     oldest_parked INTEGER,
@@ -341,6 +347,117 @@ CREATE TABLE log_chunks (
 ) STRICT;
 CREATE INDEX log_chunks_tail ON log_chunks (run_id, bytes_before) WHERE in_tail = 1;
 CREATE INDEX log_chunks_by_digest ON log_chunks (run_id, digest) WHERE digest IS NOT NULL;
+
+-- One cause. `fingerprint` is equal for all that belongs together.
+CREATE TABLE incidents (
+    id INTEGER NOT NULL,
+    kind TEXT NOT NULL,
+    fingerprint TEXT NOT NULL,
+    cause TEXT NOT NULL,
+    sample_run INTEGER,
+    queue TEXT,
+    began_at INTEGER NOT NULL,
+    last_at INTEGER NOT NULL,
+    runs_from INTEGER NOT NULL,
+    runs_to INTEGER NOT NULL,
+    run_count INTEGER NOT NULL,
+    measured_ms INTEGER NOT NULL,
+    acknowledged_by TEXT,
+    resolved_at INTEGER,
+    resolved_by TEXT,
+    flapping INTEGER NOT NULL,
+    PRIMARY KEY (id)
+) STRICT;
+CREATE INDEX incidents_by_fingerprint ON incidents (fingerprint, id);
+CREATE INDEX incidents_open ON incidents (id) WHERE resolved_at IS NULL;
+
+CREATE TABLE incident_jobs (
+    incident_id INTEGER NOT NULL,
+    job_id INTEGER NOT NULL,
+    run_count INTEGER NOT NULL,
+    last_run INTEGER,
+    last_began INTEGER NOT NULL,
+    failing INTEGER NOT NULL,
+    PRIMARY KEY (incident_id, job_id)
+) STRICT, WITHOUT ROWID;
+CREATE INDEX incident_jobs_by_job ON incident_jobs (job_id, failing);
+
+CREATE TABLE incident_runs (
+    run_id INTEGER NOT NULL,
+    incident_id INTEGER NOT NULL,
+    PRIMARY KEY (run_id, incident_id)
+) STRICT, WITHOUT ROWID;
+CREATE INDEX incident_runs_by_incident ON incident_runs (incident_id);
+
+CREATE TABLE incident_notes (
+    id INTEGER NOT NULL,
+    incident_id INTEGER NOT NULL,
+    noted_at INTEGER NOT NULL,
+    noted_by TEXT,
+    note TEXT NOT NULL,
+    PRIMARY KEY (id)
+) STRICT;
+CREATE INDEX incident_notes_by_incident ON incident_notes (incident_id);
+
+-- Where alerts go, as JSON. Nothing is sent to a channel before `free_at`.
+CREATE TABLE channels (
+    name TEXT NOT NULL,
+    channel TEXT NOT NULL,
+    free_at INTEGER NOT NULL,
+    PRIMARY KEY (name)
+) STRICT;
+
+CREATE TABLE silences (
+    id INTEGER NOT NULL,
+    jobs TEXT NOT NULL,
+    reason TEXT NOT NULL,
+    silenced_by TEXT NOT NULL,
+    ends_at INTEGER NOT NULL,
+    PRIMARY KEY (id)
+) STRICT;
+
+-- The outbox, and its log. The message is JSON.
+CREATE TABLE deliveries (
+    id INTEGER NOT NULL,
+    channel TEXT NOT NULL,
+    incident_id INTEGER,
+    event TEXT NOT NULL,
+    created_at INTEGER NOT NULL,
+    message TEXT NOT NULL,
+    state TEXT NOT NULL,
+    attempts INTEGER NOT NULL,
+    due_at INTEGER NOT NULL,
+    problem TEXT,
+    PRIMARY KEY (id)
+) STRICT;
+CREATE INDEX deliveries_waiting ON deliveries (id, channel) WHERE state = 'waiting';
+CREATE INDEX deliveries_by_channel ON deliveries (channel, created_at);
+CREATE INDEX deliveries_by_incident ON deliveries (incident_id) WHERE incident_id IS NOT NULL;
+
+-- Bulk actions, as JSON, and the ids of their runs in the order of their turns, as little-endian `i64`s.
+CREATE TABLE bulks (
+    id INTEGER NOT NULL,
+    idempotency_key TEXT,
+    incident_id INTEGER,
+    active INTEGER NOT NULL,
+    bulk TEXT NOT NULL,
+    PRIMARY KEY (id)
+) STRICT;
+CREATE UNIQUE INDEX bulks_by_key ON bulks (idempotency_key) WHERE idempotency_key IS NOT NULL;
+CREATE INDEX bulks_by_incident ON bulks (incident_id) WHERE incident_id IS NOT NULL;
+CREATE INDEX bulks_active ON bulks (id) WHERE active = 1;
+
+CREATE TABLE bulk_runs (
+    bulk_id INTEGER NOT NULL,
+    ids BLOB NOT NULL,
+    PRIMARY KEY (bulk_id)
+) STRICT;
+
+-- Watched runs whose systems took a restart without naming the new run.
+CREATE TABLE asked_restarts (
+    run_id INTEGER NOT NULL,
+    PRIMARY KEY (run_id)
+) STRICT;
 
 -- How each source is doing, as JSON. The name is that of a connection, or empty.
 CREATE TABLE sources (

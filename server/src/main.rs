@@ -42,6 +42,11 @@ enum Command {
     #[command(flatten)]
     OfRuns(client::runs::Command),
     #[command(flatten)]
+    OfIncidents(client::incidents::Command),
+    /// Restart, cancel, park or unpark all runs that match a filter
+    #[command(subcommand)]
+    Bulk(client::bulk::Command),
+    #[command(flatten)]
     OfClusters(client::clusters::Command),
     #[command(flatten)]
     OfSources(client::sources::Command),
@@ -75,6 +80,8 @@ fn main() -> ExitCode {
             Command::Apply(command) => command.run(),
             Command::Migrate(command) => command.run(),
             Command::OfClusters(command) => command.run(),
+            Command::OfIncidents(command) => command.run(),
+            Command::Bulk(command) => command.run(),
             Command::Check(command) => command.run(),
             Command::Next(command) => command.run(),
             Command::Exec(command) => command.run(),

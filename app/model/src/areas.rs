@@ -5,11 +5,16 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 
+use crate::action::Action;
+use crate::alert::{Channel, ChannelKind, Delivery, Silence};
+use crate::bulk::{Bulk, Pick, Preview};
 use crate::cluster::Cluster;
+use crate::compare::Comparison;
 use crate::definition::JobDefinition;
 use crate::filter::RunFilter;
 use crate::history::{Cursor, Effort, Graph, GraphSpan, Histogram, NamedRun, RunPage, SavedView, Shelf, Survey, Tally};
 use crate::import::Import;
+use crate::incident::{Incident, IncidentDetail, IncidentStatus};
 use crate::job::{Job, JobFolder, Version};
 use crate::log::{LogFilter, LogPage, LogWindow};
 use crate::monitor::{Active, ActiveRun, Completed, QueueDetail, QueueReport, Stall};
@@ -87,6 +92,7 @@ pub struct RunDetail {
     pub wait: Option<Wait>,
     /// It is a debug run whose failure someone has dismissed.
     pub is_dismissed: bool,
+    pub incident: Option<i64>,
 }
 
 #[async_trait]
@@ -105,6 +111,8 @@ pub trait History: Send + Sync {
     /// The start of each input, for those of these runs that have one.
     async fn input_previews(&self, runs: &[RunId]) -> Result<HashMap<RunId, String>>;
     async fn saved_views(&self, shelf: Shelf) -> Result<Vec<SavedView>>;
+    /// Without `other`, with the job's last good run.
+    async fn compare(&self, run: RunId, other: Option<RunId>) -> Result<Comparison>;
 }
 
 #[async_trait]
@@ -172,6 +180,39 @@ pub trait Sources: Send + Sync {
     fn import(&self, id: &str) -> Result<Import>;
 }
 
-pub trait Areas: Jobs + History + Logs + Snapshots + Monitor + Queries + Sources {}
+#[async_trait]
+pub trait Incidents: Send + Sync {
+    /// Newest first, from below the id `before`.
+    async fn incidents(
+        &self,
+        status: Option<IncidentStatus>,
+        before: Option<i64>,
+        limit: usize,
+    ) -> Result<Vec<Incident>>;
+    async fn incident(&self, id: i64) -> Result<IncidentDetail>;
+    /// Those that are open, and that nobody has acknowledged.
+    async fn unseen_incidents(&self) -> Result<i64>;
+}
 
-impl<T: Jobs + History + Logs + Snapshots + Monitor + Queries + Sources> Areas for T {}
+#[async_trait]
+pub trait Alerts: Send + Sync {
+    fn channel_kinds(&self) -> Vec<ChannelKind>;
+    /// Without their secrets.
+    async fn channels(&self) -> Result<Vec<Channel>>;
+    /// Newest first.
+    async fn deliveries(&self, channel: Option<&str>, incident: Option<i64>, limit: usize) -> Result<Vec<Delivery>>;
+    async fn silences(&self) -> Result<Vec<Silence>>;
+}
+
+#[async_trait]
+pub trait Bulks: Send + Sync {
+    async fn preview(&self, action: Action, pick: &Pick) -> Result<Preview>;
+    /// Newest first.
+    async fn bulks(&self, incident: Option<i64>, limit: usize) -> Result<Vec<Bulk>>;
+    /// For a form, so that sending it twice does nothing more.
+    fn new_key(&self) -> String;
+}
+
+pub trait Areas: Jobs + History + Logs + Snapshots + Monitor + Queries + Sources + Incidents + Alerts + Bulks {}
+
+impl<T: Jobs + History + Logs + Snapshots + Monitor + Queries + Sources + Incidents + Alerts + Bulks> Areas for T {}

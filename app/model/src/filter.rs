@@ -34,6 +34,9 @@ pub enum Condition {
     Below(Measure, i64),
     /// In any letter case.
     Contains(TextField, String),
+    Incident(i64),
+    /// It was missed, found no data, or raised an incident for its volume.
+    Gap,
 }
 
 words! {
@@ -54,6 +57,7 @@ words! {
         Id = "id",
         Agent = "agent",
         Input = "input",
+        Log = "logged",
     }
 }
 
@@ -95,10 +99,15 @@ pub fn keys() -> Vec<(String, String)> {
         ("trigger", "Triggers, separated by commas."),
         ("queue", "A queue's name. May be repeated."),
         ("cluster", "A cluster's name. May be repeated."),
+        ("incident", "An incident's id."),
+        ("gaps", "`true` for the runs that were missed, or had no data or far too little."),
     ];
-    let texts = TextField::ALL
-        .iter()
-        .map(|field| (field.to_string(), format!("Text in the run's {field}, in any letter case.")));
+    let texts = TextField::ALL.iter().map(|field| {
+        (
+            field.to_string(),
+            format!("Text in the run's {}, in any letter case.", field.as_str().trim_end_matches("ged")),
+        )
+    });
     let compared = Measure::ALL.iter().flat_map(|measure| {
         let example = match measure {
             Measure::Wait | Measure::Exec => "A duration, such as `90s`.",
@@ -118,6 +127,20 @@ impl RunFilter {
     pub fn admits(&self, state: State) -> bool {
         (self.statuses.is_empty() || self.statuses.contains(&state.status()))
             && (self.outcomes.is_empty() || state.outcome().is_some_and(|outcome| self.outcomes.contains(&outcome)))
+    }
+
+    pub fn incident(&self) -> Option<i64> {
+        self.conditions
+            .iter()
+            .find_map(|condition| if let Condition::Incident(id) = condition { Some(*id) } else { None })
+    }
+
+    /// What the runs' logs are searched for.
+    pub fn logged(&self) -> Option<&str> {
+        self.conditions.iter().find_map(|condition| match condition {
+            Condition::Contains(TextField::Log, text) => Some(text.as_str()),
+            _ => None,
+        })
     }
 
     /// Narrows by one pair of an address, and says whether the key is a filter's. An error changes nothing.
@@ -145,6 +168,8 @@ impl RunFilter {
             "on" => [self.from, self.to] = parse_day(text, zone)?.map(Some),
             "children" => self.also.extend([RunKind::Child, RunKind::Shard].iter().take(if is_on()? { 2 } else { 0 })),
             "debug" => self.also.extend(is_on()?.then_some(RunKind::Debug)),
+            "incident" => self.conditions.push(Condition::Incident(parse_count(text.trim().trim_start_matches('#'))?)),
+            "gaps" => self.conditions.extend(is_on()?.then_some(Condition::Gap)),
             "trigger" => self.allow(Condition::Trigger(words(text)?)),
             "queue" => self.allow(Condition::Queue(vec![text.to_owned()])),
             "cluster" => self.allow(Condition::Cluster(vec![text.to_owned()])),

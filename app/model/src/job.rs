@@ -176,7 +176,7 @@ impl Job {
     }
 
     pub fn status(&self) -> JobStatus {
-        let health = self.summary.activity.deciding.and_then(|run| run.health()).unwrap_or(JobStatus::Running);
+        let health = self.summary.activity.health();
         let held = |kind| self.hold(kind).is_some();
         match (self.removal, self.progress) {
             (Some(Removal::Runs), _) => JobStatus::Deleting,
@@ -193,6 +193,11 @@ impl Job {
             (_, Some(Progress { due_at: None, .. })) if health != JobStatus::Failed => JobStatus::Completed,
             _ => health,
         }
+    }
+
+    /// Of the run that decides its status.
+    pub fn shortfall(&self) -> Option<crate::usual::Shortfall> {
+        self.summary.activity.shortfall(&self.summary.activity.deciding?)
     }
 
     /// The age of the oldest work that is due and not done.

@@ -5,9 +5,12 @@ mod words;
 
 pub mod action;
 pub mod agent;
+pub mod alert;
 pub mod apply;
 pub mod areas;
+pub mod bulk;
 pub mod cluster;
+pub mod compare;
 pub mod definition;
 pub mod error;
 pub mod execution;
@@ -16,6 +19,7 @@ pub mod history;
 pub mod hold;
 pub mod ids;
 pub mod import;
+pub mod incident;
 pub mod job;
 pub mod log;
 pub mod monitor;
@@ -34,6 +38,7 @@ pub mod summary;
 pub mod text;
 pub mod time;
 pub mod typed;
+pub mod usual;
 pub mod watch;
 pub mod watched;
 

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use crate::history::NamedRun;
 use crate::queue::{QueueLoad, Wait};
 use crate::run::Run;
-use crate::summary::RecentRun;
+use crate::summary::Activity;
 use crate::text::{counted, duration, grouped, rough_duration, shorten};
 use crate::time::{MINUTE, SECOND};
 use crate::{RunId, State, Status, Timestamp};
@@ -14,7 +14,7 @@ use crate::{RunId, State, Status, Timestamp};
 const OVERLONG_MARGIN_MS: i64 = 10 * SECOND;
 const SILENT_MS: i64 = 5 * MINUTE;
 
-/// How long a job's latest finished runs took.
+/// How long a job's runs take: the latest ones, and those of the same weekday.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Usual {
     pub median_ms: i64,
@@ -22,11 +22,19 @@ pub struct Usual {
 }
 
 impl Usual {
-    pub fn of(recent: &[RecentRun]) -> Option<Self> {
-        let finished = recent.iter().filter(|run| run.state.status() == Status::Finished);
+    pub fn of(activity: &Activity, run: &Run) -> Option<Self> {
+        let finished = activity.recent.iter().filter(|run| run.state.status() == Status::Finished);
         let mut times: Vec<i64> = finished.filter_map(|run| run.exec_ms).collect();
         times.sort_unstable();
-        Some(Self { longest_ms: *times.last()?, median_ms: times[times.len() / 2] })
+        let norm = activity.usual.as_ref().and_then(|usual| usual.at(run.data_at())).filter(|norm| norm.longest_ms > 0);
+        Some(Self {
+            longest_ms: times.last().copied().max(norm.map(|norm| norm.longest_ms))?,
+            median_ms: norm.map_or_else(|| times[times.len() / 2], |norm| norm.median_ms),
+        })
+    }
+
+    pub fn is_overlong(self, elapsed_ms: i64) -> bool {
+        elapsed_ms > 2 * self.longest_ms + OVERLONG_MARGIN_MS
     }
 }
 
@@ -48,8 +56,7 @@ impl ActiveRun {
     }
 
     pub fn is_overlong(&self, now: Timestamp) -> bool {
-        let too_long = |(elapsed, usual): (i64, Usual)| elapsed > 2 * usual.longest_ms + OVERLONG_MARGIN_MS;
-        self.elapsed_ms(now).zip(self.usual).is_some_and(too_long)
+        self.elapsed_ms(now).zip(self.usual).is_some_and(|(elapsed, usual)| usual.is_overlong(elapsed))
     }
 
     /// Silence counts only once it is longer than a whole run usually takes: some jobs never print.

@@ -219,6 +219,11 @@ impl Run {
         self.kind == RunKind::Debug && self.state().has_failed() && self.state() != State::Ended(Outcome::Cancelled)
     }
 
+    /// When the data that it handles is from.
+    pub fn data_at(&self) -> Timestamp {
+        self.window.map_or(self.scheduled_at, |window| window.start)
+    }
+
     pub fn wait_ms(&self) -> Option<i64> {
         Some(self.execution.started_at?.since(self.scheduled_at))
     }

@@ -2,7 +2,8 @@
 
 use crate::job::JobStatus;
 use crate::run::{Run, RunKind};
-use crate::{Outcome, RunId, State, Timestamp};
+use crate::usual::{Profile, Shortfall};
+use crate::{Outcome, RunId, State, Status, Timestamp};
 
 pub const RECENT_RUNS: usize = 12;
 
@@ -12,8 +13,11 @@ pub struct RecentRun {
     pub scheduled_at: Timestamp,
     pub state: State,
     pub exec_ms: Option<i64>,
-    /// It rejected rows, or found no data where some was expected.
-    pub warned: bool,
+    pub has_rejected: bool,
+    /// `None` also for an empty run of a job which says that this is fine.
+    pub items: Option<i64>,
+    /// The start of its window, or else when it was due.
+    pub data_at: Timestamp,
 }
 
 impl RecentRun {
@@ -21,14 +25,26 @@ impl RecentRun {
         (self.scheduled_at, self.id)
     }
 
-    /// What the run says about its job. An open or cancelled run says nothing.
-    pub fn health(&self) -> Option<JobStatus> {
-        match self.state.outcome()? {
-            Outcome::Cancelled => None,
-            Outcome::Success | Outcome::NoData if !self.warned => Some(JobStatus::Running),
-            Outcome::Success | Outcome::NoData | Outcome::WithErrors => Some(JobStatus::Warnings),
-            _ => Some(JobStatus::Failed),
+    pub fn of(run: &Run) -> Self {
+        let is_empty = run.state() == State::Ended(Outcome::NoData);
+        Self {
+            id: run.id,
+            scheduled_at: run.scheduled_at,
+            state: run.state(),
+            exec_ms: run.execution.exec_ms(),
+            has_rejected: run.execution.counts.rejected.is_some_and(|rejected| rejected > 0),
+            items: if is_empty { (!run.empty_is_fine).then_some(0) } else { run.execution.counts.items },
+            data_at: run.data_at(),
         }
+    }
+
+    /// An open or cancelled run says nothing about its job.
+    fn is_telling(&self) -> bool {
+        self.state.outcome().is_some_and(|outcome| outcome != Outcome::Cancelled)
+    }
+
+    pub fn has_failed(&self) -> bool {
+        self.is_telling() && self.state.has_failed()
     }
 }
 
@@ -51,6 +67,9 @@ pub struct Activity {
     pub last_agent: Option<String>,
     /// The time up to which the reporter says that the data is processed.
     pub watermark: Option<Timestamp>,
+    /// How many runs have finished since `usual` was learned.
+    pub unlearned: i64,
+    pub usual: Option<Box<Profile>>,
 }
 
 /// What the job's open runs add up to. The times are the `scheduled_at` of the oldest run in each state.
@@ -79,15 +98,28 @@ impl Activity {
         RunKind::WHOLE.contains(&run.kind) && (run.attempt > 0 || !never_began)
     }
 
+    pub fn shortfall(&self, run: &RecentRun) -> Option<Shortfall> {
+        let items = run.items.filter(|_| run.state.status() == Status::Finished)?;
+        self.usual.as_deref().unwrap_or(&Profile::default()).shortfall(run.data_at, items)
+    }
+
+    pub fn health(&self) -> JobStatus {
+        match self.deciding {
+            Some(run) if run.has_failed() => JobStatus::Failed,
+            Some(run)
+                if run.has_rejected
+                    || run.state == State::Ended(Outcome::WithErrors)
+                    || self.shortfall(&run).is_some() =>
+            {
+                JobStatus::Warnings
+            }
+            _ => JobStatus::Running,
+        }
+    }
+
     pub fn record(&mut self, run: &Run) {
-        let entry = RecentRun {
-            id: run.id,
-            scheduled_at: run.scheduled_at,
-            state: run.state(),
-            exec_ms: run.execution.exec_ms(),
-            warned: run.execution.counts.rejected.is_some_and(|rejected| rejected > 0)
-                || (run.state() == State::Ended(Outcome::NoData) && !run.empty_is_fine),
-        };
+        let entry = RecentRun::of(run);
+        self.unlearned += i64::from(run.state().status() == Status::Finished);
         self.first_at = crate::execution::earliest([self.first_at, Some(run.scheduled_at)]);
         self.reports_items |= run.execution.counts.items.is_some();
 
@@ -99,7 +131,7 @@ impl Activity {
         self.recent.insert(place, entry);
 
         let earlier = self.deciding.filter(|deciding| deciding.id != run.id);
-        let telling = self.recent.iter().copied().filter(|recent| recent.health().is_some());
+        let telling = self.recent.iter().copied().filter(RecentRun::is_telling);
         self.deciding = telling.chain(earlier).max_by_key(RecentRun::order);
         self.recent.drain(..self.recent.len().saturating_sub(RECENT_RUNS));
     }

@@ -30,6 +30,15 @@ pub fn counted(number: i64, noun: &str) -> String {
     format!("{} {noun}{}", grouped(number), if number == 1 { "" } else { "s" })
 }
 
+/// To two digits: `42`, `8,300`, `61K`, `1.2M`.
+pub fn rough_count(number: i64) -> String {
+    let step = 10_i64.pow(number.max(10).ilog10() - 1);
+    let rounded = (number + step / 2) / step * step;
+    let units = [(1_000_000_000, 1e9, "B"), (1_000_000, 1e6, "M"), (10_000, 1e3, "K")];
+    let unit = units.into_iter().find(|(from, ..)| rounded >= *from);
+    unit.map_or(grouped(rounded), |(_, unit, name)| format!("{}{name}", rounded as f64 / unit))
+}
+
 /// `512 B`, `3.1 MB`.
 pub fn byte_size(bytes: i64) -> String {
     let mut tenths = bytes / 100;
@@ -89,6 +98,7 @@ mod tests {
         assert_eq!([0, 999, 1000, -18_204].map(grouped), ["0", "999", "1,000", "-18,204"]);
         assert_eq!([1, 1200].map(|n| counted(n, "item")), ["1 item", "1,200 items"]);
         assert_eq!([999, 1234, 3_100_000].map(byte_size), ["999 B", "1.2 KB", "3.1 MB"]);
+        assert_eq!([7, 8_260, 61_400, 999_000, 1_234_567].map(rough_count), ["7", "8,300", "61K", "1M", "1.2M"]);
         assert_eq!([4, 1450, 125_000, 3 * HOUR].map(duration), ["4 ms", "1.4 s", "2 min 5 s", "3 h"]);
         assert_eq!([1000, 42 * MINUTE, 36 * DAY].map(rough_duration), ["1 second", "42 minutes", "5 weeks"]);
     }

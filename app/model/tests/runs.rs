@@ -146,7 +146,7 @@ fn zero_items_is_no_data_and_turns_the_job_amber() {
     let mut summary = JobSummary::default();
     summary.activity.record(&merged([&parsed(r#""status":"finished","items":0"#).unwrap()]));
     assert_eq!(summary.activity.recent[0].state, State::Ended(Outcome::NoData));
-    assert_eq!(summary.activity.deciding.unwrap().health(), Some(JobStatus::Warnings));
+    assert_eq!(summary.activity.health(), JobStatus::Warnings);
 }
 
 #[test]

@@ -74,10 +74,10 @@ fn frame(
     }
 }
 
-/// A click leads to `history`, narrowed to the moment under the pointer.
+/// A click leads to `history`, narrowed to the moment under the pointer. A click on a hole also opens the run behind it.
 pub fn events(graph: Graph, history: Link) -> impl IntoView {
     let Graph { buckets, values, counts_items } = graph;
-    let noun = if counts_items { "event" } else { "run" };
+    let (noun, history) = if counts_items { ("event", history.with("open", "gap")) } else { ("run", history) };
     let shapes = shapes(buckets.count, values.iter().copied().max().unwrap_or(0), |chart| {
         let points = values.iter().enumerate().map(|(index, value)| (index as f64 + 0.5, *value as f64));
         // The last bucket is still filling, so a fall into it is drawn faintly: it is no fall in the job's volume.

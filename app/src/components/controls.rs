@@ -59,6 +59,15 @@ pub fn back_field(here: &Link) -> impl IntoView + use<> {
     view! { <input type="hidden" name="back" value=here.to_string() /> }
 }
 
+pub fn hidden(name: &'static str, value: impl ToString) -> AnyView {
+    view! { <input type="hidden" name=name value=value.to_string() /> }.into_any()
+}
+
+pub fn radio(name: &'static str, value: &'static str, checked: bool, label: String) -> AnyView {
+    view! { <label class="menu-item"><input type="radio" name=name value=value checked=checked />{label}</label> }
+        .into_any()
+}
+
 pub fn post_button(action: String, here: &Link, button: impl IntoView + 'static) -> AnyView {
     view! { <form method="post" action=action>{back_field(here)}{button}</form> }.into_any()
 }

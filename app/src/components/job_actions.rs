@@ -3,6 +3,7 @@
 use leptos::prelude::*;
 use model::hold::HoldKind;
 use model::job::Job;
+use model::usual::Shortfall;
 
 use super::controls::{choice, post_button};
 use crate::Viewer;
@@ -31,7 +32,13 @@ pub fn menu(here: &Link, job: &Job) -> AnyView {
     };
     let is_stopped = job.progress.is_some_and(|progress| progress.stopped_by.is_some());
     let hold = |(kind, begin, end): (HoldKind, &'static str, &'static str)| {
-        if job.hold(kind).is_some() || (kind == HoldKind::Pause && is_stopped) {
+        if kind == HoldKind::Park
+            && job.hold(kind).is_some()
+            && job.summary.waiting.parked.is_some()
+            && job.progress.is_none()
+        {
+            Some(asking("end-park", "Unpark…", None))
+        } else if job.hold(kind).is_some() || (kind == HoldKind::Pause && is_stopped) {
             Some(post_button(
                 format!("/jobs/{}/end-{kind}", job.id),
                 here,
@@ -53,7 +60,8 @@ pub fn menu(here: &Link, job: &Job) -> AnyView {
             <div class="menu-body">
                 {job.progress.is_none().then(|| asking("run", "Run with input…", job.why_not_runnable()))}
                 {job.own.is_none().then(|| asking("watch", "Schedule and webhooks…", job.removal.map(|_| "It is being deleted.")))}
- {holds.map(hold)}
+                {job.own.is_some().then(|| asking("rerun", "Rerun the empty windows…", job.why_not_runnable()))}
+                {holds.map(hold)}
                 {is_stopped.then(|| asking("skip-window", "Skip the cancelled window…", None))}
                 {asking("delete", "Delete…", job.removal.map(|_| "It is being deleted."))}
             </div>
@@ -73,4 +81,10 @@ pub fn holds_in_words(viewer: &Viewer, job: &Job) -> Vec<String> {
     holds
         .chain(stopped.map(|run| format!("Run #{run} was cancelled. Resume to run its window again, or skip it")))
         .collect()
+}
+
+/// Says that a run did too little, with the way to mend it.
+pub fn shortfall(here: &Link, job: &Job, shortfall: Shortfall) -> AnyView {
+    let rerun = choice(here.clone().opening("rerun", job.id), false, "button", "Rerun the empty windows…");
+    view! { <div class="blocker warn">{Icon::Empty.view()}<p>{format!("{shortfall}.")}</p>{rerun}</div> }.into_any()
 }

@@ -8,8 +8,8 @@ use crate::Viewer;
 use crate::components::dialog::{Ask, json_field, text_field};
 use crate::links::Link;
 
-pub(super) const KINDS: [&str; 8] =
-    ["run", "backfill", "pause", "pause-writing", "park", "skip-window", "renew-webhook", "delete"];
+pub(super) const KINDS: [&str; 9] =
+    ["run", "backfill", "pause", "pause-writing", "park", "end-park", "skip-window", "renew-webhook", "delete"];
 
 pub(super) async fn load(viewer: &Viewer, here: &Link, kind: &str) -> Result<AnyView> {
     let job = viewer.engine.job(here.parsed::<JobId>("of")?.unwrap_or_default()).await?;
@@ -43,6 +43,12 @@ pub(super) async fn load(viewer: &Viewer, here: &Link, kind: &str) -> Result<Any
             ));
             (format!("Skip a window of {name}?"), "Skip the window", true, vec![about])
         }
+        "end-park" => (
+            format!("Unpark {name}"),
+            "Unpark",
+            false,
+            vec![crate::components::bulk::backlog_choices(Default::default())],
+        ),
         "renew-webhook" => (
             format!("Give {name} a new webhook address?"),
             "Make a new address",
@@ -80,7 +86,7 @@ pub(super) async fn load(viewer: &Viewer, here: &Link, kind: &str) -> Result<Any
                 HoldKind::Park => (
                     format!("Park {name}"),
                     "Park",
-                    "Its waiting runs are parked, and so is each new one as it falls due. They all run when the job is unparked.",
+                    "Its waiting runs are parked, and so is each new one as it falls due. You choose which of them run when you unpark the job.",
                 ),
                 HoldKind::PauseWriting => (
                     format!("Pause the writing of {name}"),

@@ -1,6 +1,8 @@
 //! The dialogs that any page can open, with `dialog=KIND` and `of=ID` in its address.
 
+pub(crate) mod bulk;
 mod cancel;
+mod compare;
 mod job;
 mod run;
 mod watch;
@@ -16,6 +18,8 @@ pub(crate) async fn load(viewer: &Viewer, here: &Link) -> Result<Option<AnyView>
     Ok(match here.get("dialog") {
         Some("keys") => Some(keys(here)),
         Some("zone") => Some(zone(viewer, here)),
+        Some("compare") => Some(compare::load(viewer, here).await?),
+        Some("rerun") => Some(bulk::rerun(viewer, here).await?),
         Some("watch") => Some(watch::settings(viewer, here).await?),
         Some("restart") => Some(watch::restart(viewer, here).await?),
         Some("terminate-all") => Some(cancel::all(viewer, here).await?),

@@ -6,7 +6,7 @@ use model::monitor::Stall;
 use crate::components::controls::banner;
 use crate::components::task_panel::Tasks;
 use crate::icon::{Icon, SPRITE};
-use crate::links::{CLUSTERS, HISTORY, JOBS, Link, MONITOR, QUERY, SOURCES};
+use crate::links::{CLUSTERS, HISTORY, INCIDENTS, JOBS, Link, MONITOR, QUERY, SOURCES};
 use crate::{Site, Viewer};
 
 pub(super) fn document(site: &Site, title: &str, zone: Option<&str>, body: impl FnOnce() -> AnyView) -> String {
@@ -43,7 +43,8 @@ impl Page<'_> {
     /// `content` gives the page, and perhaps a dialog to put in front of it.
     pub async fn render(self, viewer: &Viewer, content: impl FnOnce() -> (AnyView, Option<AnyView>)) -> String {
         // A page that says that the database failed must still be shown.
-        let (stalls, tasks) = futures_util::join!(viewer.engine.stalls(), Tasks::load(viewer));
+        let (stalls, unseen, tasks) =
+            futures_util::join!(viewer.engine.stalls(), viewer.engine.unseen_incidents(), Tasks::load(viewer));
         document(&viewer.site, &self.title, Some(viewer.zone.name()), || {
             let (main, dialog) = content();
             let demo = "This is the demo. The example jobs really run; their past month is generated, and marked so.";
@@ -53,7 +54,7 @@ impl Page<'_> {
             });
             view! {
                 <div id="shell" inert=dialog.is_some()>
-                    {top_bar(viewer, self.section, self.here)}
+                    {top_bar(viewer, self.section, self.here, unseen.unwrap_or(0))}
                     {viewer.site.demo.then(|| view! { <aside class="demo-note" aria-label="Demo">{Icon::Info.view()}{demo}</aside> })}
                     {stalls.unwrap_or_default().into_iter().map(|stall| stall_note(viewer, stall)).collect_view()}
                     {main}
@@ -85,14 +86,15 @@ fn stall_note(viewer: &Viewer, stall: Stall) -> AnyView {
     view! { <div class="stall bad" role="alert">{Icon::Warning.view()}<span>{text}</span></div> }.into_any()
 }
 
-fn top_bar(viewer: &Viewer, section: &'static str, here: &Link) -> impl IntoView + use<> {
+fn top_bar(viewer: &Viewer, section: &'static str, here: &Link, unseen: i64) -> impl IntoView + use<> {
     let tab = |path: &'static str, label: &'static str| {
-        view! { <a href=Link::to(path).to_string() aria-current=(path == section).then_some("page")>{label}</a> }
+        let count = (path == INCIDENTS && unseen > 0).then(|| view! { <span class="unseen bad" title="Open, and not acknowledged">{model::text::grouped(unseen)}</span> });
+        view! { <a href=Link::to(path).to_string() aria-current=(path == section).then_some("page")>{label}{count}</a> }
     };
     view! {
         <header class="top-bar">
             <a class="brand" href=JOBS>{Icon::Logo.view()}<span>"Runboard"</span></a>
-            <nav aria-label="Sections">{tab(JOBS, "Jobs")}{tab(HISTORY, "History")}{tab(MONITOR, "Monitor")}{tab(CLUSTERS, "Clusters")}{tab(SOURCES, "Sources")}{tab(QUERY, "Query")}</nav>
+            <nav aria-label="Sections">{tab(JOBS, "Jobs")}{tab(HISTORY, "History")}{tab(MONITOR, "Monitor")}{tab(INCIDENTS, "Incidents")}{tab(CLUSTERS, "Clusters")}{tab(SOURCES, "Sources")}{tab(QUERY, "Query")}</nav>
             <form class="field find" action="/find" role="search" aria-label="Jobs and runs">
                 {Icon::Search.view()}
                 <input type="search" name="q" placeholder="Find a job or run" aria-label="Find a job or run" autocomplete="off" data-key="/" />

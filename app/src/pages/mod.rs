@@ -2,6 +2,7 @@
 
 pub mod clusters;
 pub mod history;
+pub mod incidents;
 pub mod job;
 pub mod jobs;
 mod layout;

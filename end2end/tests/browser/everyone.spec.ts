@@ -12,7 +12,7 @@ for (const [colorScheme, width] of [
     test.use({ colorScheme, viewport: { width, height: 900 } });
 
     test("no page has an accessibility violation or runs off the side", async ({ server, page, open }) => {
-      test.setTimeout(240_000);
+      test.setTimeout(360_000);
       const work = `echo "WARN ${LONG}"; echo '[{"id": 1, "${LONG}": "${LONG}"}]' > "$RUNBOARD_OUTPUT"`;
       await server.define({
         [LONG]: `webhook = true${step("read", work, "for_each = [1, 2]")}${step(LONG.slice(0, 100), `echo ${LONG} >&2; exit 1`)}`,
@@ -27,7 +27,22 @@ for (const [colorScheme, width] of [
         "/reports",
         ["running", "finished"].map((status) => ({ job: "watched", external_id: status, status, items: 0 })),
       );
+      await server.post("/incidents/1/park", { note: LONG });
+      await server.text(`/channels/${LONG}`, "PUT", {
+        kind: "slack",
+        settings: { url: `${server.url}/nowhere` },
+        rule: { jobs: LONG },
+      });
+      await server.post(`/channels/${LONG}/test`);
+      await server.post("/silences", { jobs: LONG, reason: LONG, until: new Date(Date.now() + 3_600_000) });
+      await server.post("/bulk?incident=1", { action: "restart" });
       const paths = [
+        "/incidents",
+        "/incidents/1",
+        "/incidents/1?dialog=bulk",
+        "/bulk",
+        "/alerts",
+        "/alerts?dialog=add-channel&of=email",
         "/jobs",
         "/jobs?dialog=filters",
         "/jobs?dialog=pause&of=1",
@@ -52,6 +67,9 @@ for (const [colorScheme, width] of [
         "",
         "dialog=filters",
         "error=none",
+        "logged=name&tick=1&dialog=bulk",
+        "logged=name",
+        "run=1&dialog=compare&of=2",
         `job=${LONG}&run=1&view=detail`,
         "run=2",
         "run=1&data=read",

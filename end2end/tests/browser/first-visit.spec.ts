@@ -31,7 +31,6 @@ test("the demo's jobs really run, over history that is marked as generated", asy
   const real = async (job) =>
     (await server.runs(`job=${job}`)).find((run) => !run.generated && run.trigger === "manual");
   expect((await server.ended((await real("orders-load")).id)).items).toBeGreaterThan(400);
-  expect((await server.ended((await real("invoice-export")).id)).outcome).toBe("no_data");
   await open("/jobs");
   await expect(page.locator('[data-job="invoice-export"]')).toContainText("Warnings");
   await expect(page.getByLabel("Demo")).toContainText("generated");

@@ -1,3 +1,4 @@
+import { hook } from "../../support/alerts.ts";
 import { expect, gate, step, test, until } from "../../support/fixtures.ts";
 import { isAlive } from "../../support/processes.ts";
 
@@ -18,8 +19,9 @@ for (const width of [1440, 390]) {
     const hung = await server.trigger("export");
     for (let n = 0; n < 5; n++) await server.trigger("report");
 
-    await open("/monitor?tab=queues");
-    await page.getByRole("link", { name: "production" }).click();
+    const { data } = await (await hook(server, { queue_wait_ms: 1000 })).message(1);
+    expect(data.summary).toMatch(/^Queue wait in the queue production: A run has waited .* 1 of 1 slot held/);
+    await open(data.link.slice(server.url.length));
     const queue = page.getByRole("region", { name: "Queue production" });
     await expect(queue.locator(".blocker.bad")).toContainText(`1 of 1 slot held; 1 by export #${hung} on agent local`, {
       timeout: 40_000,

@@ -3,8 +3,10 @@
 //! An [`Engine`] owns the database and its writer. A [`Session`] is the engine acting for someone who has proved
 //! who they are: REST handlers, pages and server functions reach the use cases only through one.
 
+mod bulk;
 mod cases;
 mod dispatch;
+mod incidents;
 mod loops;
 mod planning;
 mod writer;
@@ -48,6 +50,8 @@ pub struct Settings {
     pub connections: Vec<Arc<dyn Connection>>,
     /// Where files wait to be imported.
     pub uploads: PathBuf,
+    /// What links in alerts begin with.
+    pub public_url: String,
 }
 
 impl Default for Settings {
@@ -60,6 +64,7 @@ impl Default for Settings {
             space: Space::default(),
             connections: Vec::new(),
             uploads: std::env::temp_dir(),
+            public_url: "http://127.0.0.1:7700".into(),
         }
     }
 }
@@ -98,6 +103,7 @@ impl Engine {
             lease,
             signals: signals.clone(),
             space: space.clone(),
+            public_url: settings.public_url.into(),
         };
         Self(Arc::new(Shared {
             writer: Writer::start(committer),

@@ -4,6 +4,7 @@ mod connection;
 mod text;
 
 pub mod airflow;
+pub mod alerts;
 pub mod celery;
 pub mod import;
 pub mod openlineage;

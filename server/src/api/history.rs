@@ -16,8 +16,8 @@ use utoipa::{IntoParams, PartialSchema, ToSchema};
 use super::runs::RunView;
 use super::{Answer, Caller};
 
-struct RunsQuery {
-    filter: RunFilter,
+pub(super) struct RunsQuery {
+    pub filter: RunFilter,
     limit: usize,
     cursor: Option<Cursor>,
     format: String,
@@ -47,7 +47,7 @@ impl IntoParams for RunsQuery {
 }
 
 impl RunsQuery {
-    fn parse(RawQuery(query): RawQuery) -> Result<Self, Error> {
+    pub fn parse(RawQuery(query): RawQuery) -> Result<Self, Error> {
         let mut parsed = Self { filter: RunFilter::default(), limit: 50, cursor: None, format: "csv".into() };
         let query = query.unwrap_or_default();
         let pairs = || form_urlencoded::parse(query.as_bytes()).filter(|(_, value)| !value.is_empty());

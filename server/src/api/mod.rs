@@ -1,11 +1,14 @@
 //! The REST API under `/api/v1`. Its OpenAPI document is made from the same definitions as its routes.
 
+pub mod alerts;
+pub mod bulks;
 mod clusters;
 mod data;
 pub mod export;
 pub mod history;
 pub mod holds;
 mod imports;
+pub mod incidents;
 pub mod jobs;
 mod lineage;
 pub mod logs;
@@ -38,7 +41,7 @@ type Answer<T> = Result<T, Problem>;
 type Caller = axum::Extension<engine::Session>;
 
 #[derive(OpenApi)]
-#[openapi(info(title = "Runboard"), security(("token" = [])), components(schemas(Problem, model::cluster::ClusterAction, model::import::ImportFormat)))]
+#[openapi(info(title = "Runboard"), security(("token" = [])), components(schemas(Problem, model::cluster::ClusterAction, model::incident::IncidentAction, model::import::ImportFormat)))]
 struct Document;
 
 pub fn router() -> Router<App> {
@@ -67,6 +70,21 @@ pub fn router() -> Router<App> {
         .routes(routes!(history::counts))
         .routes(routes!(history::histogram))
         .routes(routes!(history::export))
+        .routes(routes!(incidents::list))
+        .routes(routes!(incidents::get))
+        .routes(routes!(incidents::act))
+        .routes(routes!(alerts::channels))
+        .routes(routes!(alerts::save, alerts::remove))
+        .routes(routes!(alerts::test))
+        .routes(routes!(alerts::deliveries))
+        .routes(routes!(alerts::silences, alerts::silence))
+        .routes(routes!(alerts::end_silence))
+        .routes(routes!(bulks::list, bulks::begin))
+        .routes(routes!(bulks::preview))
+        .routes(routes!(bulks::get))
+        .routes(routes!(bulks::abort))
+        .routes(routes!(bulks::go_on))
+        .routes(routes!(runs::compare))
         .routes(routes!(runs::get))
         .routes(routes!(runs::cancel))
         .routes(routes!(runs::cancel_and_continue))

@@ -1,9 +1,10 @@
 //! One run, and what can be done to it.
 
-use axum::extract::Path;
+use axum::extract::{Path, Query};
 use axum::{Extension, Json};
 use model::action::Action;
 use model::areas::{History, RunDetail};
+use model::compare::Comparison;
 use model::definition::Method;
 use model::history::NamedRun;
 use model::report::StepReport;
@@ -248,4 +249,21 @@ pub async fn cancel_all(Extension(session): Caller, Path(name): Path<String>) ->
 #[utoipa::path(post, path = "/runs/{id}/dismiss", params(("id" = i64, Path)), responses((status = 200, description = "The run", body = RunView)))]
 pub async fn dismiss(Extension(session): Caller, Path(id): Path<RunId>) -> Answer<Json<RunView>> {
     Ok(Json(session.dismiss(id).await?.into()))
+}
+
+#[derive(Deserialize, utoipa::IntoParams)]
+#[serde(deny_unknown_fields)]
+pub struct Other {
+    /// Default: the job's last good run.
+    with: Option<RunId>,
+}
+
+/// Compare a run with another
+#[utoipa::path(get, path = "/runs/{id}/compare", params(("id" = RunId, Path), Other), responses((status = 200, description = "What differs", body = Comparison)))]
+pub async fn compare(
+    Extension(session): Caller,
+    Path(id): Path<RunId>,
+    Query(other): Query<Other>,
+) -> Answer<Json<Comparison>> {
+    Ok(Json(session.compare(id, other.with).await?))
 }

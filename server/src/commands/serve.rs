@@ -40,6 +40,9 @@ pub struct Options {
     /// A further host name under which browsers and clients reach this server
     #[arg(long, env = "RUNBOARD_ALLOW_HOST", value_name = "NAME", value_delimiter = ',')]
     allow_host: Vec<String>,
+    /// This server's address as people reach it, for the links in alerts [default: from --listen]
+    #[arg(long, env = "RUNBOARD_PUBLIC_URL", value_name = "URL", value_parser = public_url)]
+    public_url: Option<reqwest::Url>,
     #[command(flatten)]
     pub(super) storage: Storage,
     /// The most runs that this server executes at once, as an agent of the cluster "local"
@@ -53,6 +56,15 @@ pub struct Options {
     organization: String,
     #[command(flatten)]
     connections: Connections,
+}
+
+fn public_url(text: &str) -> Result<reqwest::Url> {
+    let url = reqwest::Url::parse(&super::client::server_url(text)?)?;
+    anyhow::ensure!(
+        ["http", "https"].contains(&url.scheme()),
+        "expected an address such as https://runboard.example.com"
+    );
+    Ok(url)
 }
 
 fn lease(text: &str) -> Result<Lease> {
@@ -98,6 +110,10 @@ impl Server {
             .await
             .with_context(|| format!("could not listen on {}", options.listen))?;
         let db = options.storage.open().await?;
+        let public_url =
+            options.public_url.as_ref().map_or(format!("http://{}", reachable(listener.local_addr()?)), |url| {
+                url.as_str().trim_end_matches('/').to_owned()
+            });
         let engine = Engine::new(
             db.clone(),
             Settings {
@@ -106,6 +122,7 @@ impl Server {
                 lease: options.lease,
                 connections,
                 uploads,
+                public_url,
                 space: claim.reserve.as_deref().map(Space::with_reserve).transpose()?.unwrap_or_default(),
                 ..Settings::default()
             },
@@ -140,10 +157,19 @@ impl Server {
         loops.spawn(engine.clone().run_messages());
         loops.spawn(engine.clone().run_sources());
         loops.spawn(engine.clone().run_upkeep());
+        loops.spawn(engine.clone().run_outbox());
+        loops.spawn(engine.clone().run_conditions());
+        loops.spawn(engine.clone().run_bulks());
+        loops.spawn(engine.clone().run_learning());
+
         folder.map(|folder| loops.spawn(folder.watch()));
 
         let address = reachable(listener.local_addr()?);
-        let hosts = web::Hosts::new(address, &options.allow_host);
+        let hosts = web::Hosts::new(
+            address,
+            &[options.allow_host, Vec::from_iter(options.public_url.and_then(|url| url.host_str().map(str::to_owned)))]
+                .concat(),
+        );
         let router = web::router(web::App::new(engine.clone(), address.port(), demo, shutdown.clone()), hosts);
         // Given the router itself, axum would copy every route for each connection.
         let serving = axum::serve(listener.tap_io(|socket| _ = socket.set_nodelay(true)), router.into_make_service());

@@ -10,6 +10,7 @@ use engine::calendar::Zone;
 use engine::{Acted, Request, Restart, Session};
 use model::action::Action;
 use model::areas::Jobs;
+use model::bulk::Backlog;
 use model::history::Shelf;
 use model::hold::HoldKind;
 use model::run::{Trigger, Window};
@@ -44,6 +45,10 @@ pub(super) struct Fields {
     pub paused: Option<bool>,
     pub panel: String,
     pub verb: String,
+    pub backlog: Option<Backlog>,
+    pub key: Option<String>,
+    pub up_to: Option<RunId>,
+    pub whole: bool,
 }
 
 /// Where to go next, and what to say there.
@@ -124,10 +129,14 @@ async fn act_on_job(session: &Session, id: JobId, action: &str, form: &Fields, z
         ("renew-webhook", _) => {
             session.webhook_secret(name, true).await.map(|_| (back, format!("{name} has a new webhook address.")))?
         }
+        ("end-park", _) => session
+            .unpark_job(name, form.backlog.unwrap_or(Backlog::All))
+            .await
+            .map(|_| (back, format!("{name} was unparked.")))?,
         (_, Some(hold)) => {
             let kind = hold.parse()?;
             session.release(name, kind, Trigger::Manual).await?;
-            (back, format!("{name} {}.", ["was resumed", "was unparked", "writes again"][kind as usize]))
+            (back, format!("{name} {}.", if kind == HoldKind::Pause { "was resumed" } else { "writes again" }))
         }
         (hold, None) => {
             let kind: HoldKind = hold.parse()?;

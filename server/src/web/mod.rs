@@ -7,6 +7,7 @@ mod auth;
 mod events;
 mod guards;
 mod hooks;
+mod incidents;
 mod monitor;
 mod pages;
 mod pings;
@@ -66,6 +67,13 @@ pub fn router(app: App, hosts: Hosts) -> Router {
         .route(app::links::JOBS, get(pages::jobs))
         .route(app::links::HISTORY, get(pages::history))
         .route(app::links::MONITOR, get(pages::monitor))
+        .route(app::links::INCIDENTS, get(pages::incidents))
+        .route("/incidents/{id}", get(pages::incident))
+        .route("/incidents/{id}/{action}", post(incidents::act))
+        .route(app::links::BULK, get(pages::bulks).post(incidents::begin_bulk))
+        .route("/bulk/{id}/{action}", post(incidents::steer_bulk))
+        .route(app::links::ALERTS, get(pages::alerts))
+        .route("/alerts/{action}", post(incidents::set_alerts))
         .route(app::links::CLUSTERS, get(pages::clusters).post(monitor::act_on_cluster))
         .route(app::links::SOURCES, get(pages::sources).post(sources::act))
         .route(app::links::UPLOAD, post(sources::upload).layer(DefaultBodyLimit::disable()))

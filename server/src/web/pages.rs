@@ -36,7 +36,7 @@ pub fn origin(headers: &HeaderMap) -> String {
     format!("{}://{host}", if is_https(headers) { "https" } else { "http" })
 }
 
-pub(super) struct Viewing(Viewer);
+pub(super) struct Viewing(pub Viewer);
 
 impl FromRequestParts<App> for Viewing {
     type Rejection = Problem;
@@ -97,6 +97,22 @@ pub(super) async fn history(Viewing(viewer): Viewing, RawQuery(query): RawQuery)
 
 pub(super) async fn monitor(Viewing(viewer): Viewing, RawQuery(query): RawQuery) -> Response {
     respond(&viewer, pages::monitor::page(&viewer, &query.unwrap_or_default()).await).await
+}
+
+pub(super) async fn incidents(Viewing(viewer): Viewing, RawQuery(query): RawQuery) -> Response {
+    respond(&viewer, pages::incidents::list(&viewer, &query.unwrap_or_default()).await).await
+}
+
+pub(super) async fn incident(Viewing(viewer): Viewing, Path(id): Path<String>, RawQuery(query): RawQuery) -> Response {
+    respond(&viewer, pages::incidents::one(&viewer, &id, &query.unwrap_or_default()).await).await
+}
+
+pub(super) async fn bulks(Viewing(viewer): Viewing, RawQuery(query): RawQuery) -> Response {
+    respond(&viewer, pages::incidents::bulks(&viewer, &query.unwrap_or_default()).await).await
+}
+
+pub(super) async fn alerts(Viewing(viewer): Viewing, RawQuery(query): RawQuery) -> Response {
+    respond(&viewer, pages::incidents::alerts(&viewer, &query.unwrap_or_default()).await).await
 }
 
 pub(super) async fn clusters(Viewing(viewer): Viewing, RawQuery(query): RawQuery) -> Response {

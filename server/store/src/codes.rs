@@ -74,3 +74,12 @@ pub(crate) fn presumed_from(code: i64) -> Presumed {
 pub(crate) fn literal_list(codes: impl IntoIterator<Item = i64>) -> String {
     format!("({})", codes.into_iter().map(|code| code.to_string()).collect::<Vec<_>>().join(", "))
 }
+
+/// As little-endian `i64`s.
+pub(crate) fn pack_numbers(numbers: impl IntoIterator<Item = i64>) -> Vec<u8> {
+    numbers.into_iter().flat_map(i64::to_le_bytes).collect()
+}
+
+pub(crate) fn unpack_numbers<const N: usize>(bytes: &[u8]) -> impl Iterator<Item = [i64; N]> {
+    bytes.as_chunks().0.as_chunks::<N>().0.iter().map(|group| group.map(i64::from_le_bytes))
+}

@@ -119,7 +119,7 @@ pub async fn slice_floor(
     conn.first(selection.ranges(&nth).then(NEWEST_FIRST).then("LIMIT 1"), read_place).await
 }
 
-/// The runs of a slice that meet the conditions, newest first. Of the input, only that there is one is looked at.
+/// The runs of a slice that meet the conditions, newest first. Of the input and the log, only that there is one is looked at.
 pub async fn matching(
     conn: &mut Conn,
     selection: &Selection,
@@ -166,6 +166,12 @@ fn clause(condition: &Condition) -> Sql {
             let id = text.trim_start_matches('#').parse::<i64>().ok();
             sql!("(id + 0 = ? OR", id).then(Sql::contains("external_id", text)).then(")")
         }
+        Condition::Contains(TextField::Log, _) => sql!("(SELECT 1 FROM log_chunks WHERE run_id = runs.id LIMIT 1) = 1"),
+        Condition::Incident(id) => sql!("(SELECT 1 FROM incident_runs WHERE run_id = runs.id AND incident_id = ?) = 1", *id),
+        Condition::Gap => sql!(
+            "(state + 0 = 29 OR (state + 0 = 11 AND empty_is_fine = 0) OR (SELECT 1 FROM incident_runs CROSS JOIN incidents
+            WHERE run_id = runs.id AND incidents.id = incident_id AND incidents.kind = 'volume' LIMIT 1) = 1)"
+        ),
         Condition::Contains(TextField::Input, _) => {
             sql!("(SELECT 1 FROM snapshots WHERE run_id = runs.id AND step = '' LIMIT 1) = 1")
         }

@@ -13,6 +13,7 @@ pub struct Counter {
 impl Counter {
     pub const JOBS: Self = Self { name: "jobs", last: None };
     pub const RUNS: Self = Self { name: "runs", last: None };
+    pub const INCIDENTS: Self = Self { name: "incidents", last: None };
 
     pub async fn next(&mut self, tx: &mut Tx) -> Result<i64> {
         if self.last.is_none() {
@@ -27,4 +28,10 @@ impl Counter {
             None => Ok(()),
         }
     }
+}
+
+/// The first of `count` new ids, for the kinds of row that are made seldom.
+pub(crate) async fn take(tx: &mut Tx, name: &'static str, count: usize) -> Result<i64> {
+    let update = sql!("UPDATE counters SET value = value + ? WHERE name = ? RETURNING value", count, name);
+    Ok(tx.first(update, Row::get::<i64>).await?.unwrap_or(0) - count as i64 + 1)
 }

@@ -94,6 +94,13 @@ pub async fn with_hold_ended(conn: &mut Conn, now: Timestamp) -> Result<Vec<Job>
     conn.all(select(sql!("hold_ends_at <= ?", now)), read).await
 }
 
+/// Those with work that was due by then and is not done, and those that have a run which has been in progress since.
+pub async fn behind(conn: &mut Conn, [due_by, running_since]: [Timestamp; 2]) -> Result<Vec<Job>> {
+    let condition = "removal IS NULL AND (oldest_queued <= ? OR window_due_at <= ? OR watermark <= ?
+        OR id IN (SELECT runs.job_id FROM runs WHERE kind IN (0, 1) AND state = 3 AND started_at <= ?))";
+    conn.all(select(sql!(condition, due_by, due_by, due_by, running_since)), read).await
+}
+
 pub async fn being_deleted(conn: &mut Conn) -> Result<Vec<Job>> {
     conn.all(select("removal IS NOT NULL ORDER BY removal"), read).await
 }

@@ -7,6 +7,8 @@ mod codes;
 mod connect;
 mod db;
 
+pub mod alerts;
+pub mod bulks;
 pub mod clock;
 pub mod clusters;
 pub mod credentials;
@@ -14,6 +16,7 @@ pub mod definitions;
 pub mod dispatch;
 pub mod history;
 pub mod ids;
+pub mod incidents;
 pub mod jobs;
 pub mod logs;
 pub mod monitor;
@@ -32,6 +35,7 @@ pub mod steps;
 pub mod summaries;
 pub mod tasks;
 pub mod transfer;
+pub mod usual;
 pub mod views;
 pub mod watched;
 

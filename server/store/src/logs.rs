@@ -224,3 +224,33 @@ pub async fn chunks(
 pub async fn unfinished(conn: &mut Conn, run: RunId, filter: &LogFilter) -> Result<Option<Stored>> {
     conn.first(select(run, filter).then(sql!("AND lines_before = ?", UNFINISHED)), read).await
 }
+
+/// How many bytes each of these runs' logs holds.
+pub async fn sizes(conn: &mut Conn, runs: impl IntoIterator<Item = RunId>) -> Result<Vec<(RunId, i64)>> {
+    let select =
+        sql!("SELECT run_id, CAST(SUM(byte_count) AS BIGINT) FROM log_chunks WHERE run_id IN").for_each_few(runs);
+    conn.gather(select.into_iter().map(|select| select.then("GROUP BY run_id")).collect(), |row| {
+        Ok((row.get()?, row.get()?))
+    })
+    .await
+}
+
+/// The chunks of several runs, in order: all, or only the last `tail` of each.
+pub async fn of_runs(
+    conn: &mut Conn,
+    runs: impl IntoIterator<Item = RunId>,
+    tail: Option<usize>,
+) -> Result<Vec<(RunId, Stored)>> {
+    let tail = tail.map(|chunks| {
+        sql!(
+            "lines_before >= COALESCE((SELECT lines_before FROM log_chunks WHERE run_id = runs.id
+                ORDER BY lines_before DESC LIMIT 1 OFFSET CAST(? AS BIGINT) + 0), -1) AND",
+            chunks - 1
+        )
+    });
+    let select = "SELECT run_id, lines_before, line_count, byte_count, step, 0 * line_count, 0 * line_count, data
+        FROM runs CROSS JOIN log_chunks WHERE run_id = runs.id AND";
+    let select = sql!(select).then(tail.unwrap_or_default()).then("runs.id IN").for_each_few(runs);
+    let select = select.into_iter().map(|select| select.then("ORDER BY runs.id, lines_before")).collect();
+    conn.gather(select, |row| Ok((row.get()?, read(row)?))).await
+}

@@ -73,3 +73,10 @@ pub async fn averages(conn: &mut Conn, runs: &[RunId]) -> Result<Vec<(JobId, [Op
     let select = sql!(select).then(Sql::list(runs.iter().copied())).then("GROUP BY job_id + 0, job_id");
     conn.all(select, |row| Ok((row.get()?, [row.get()?, row.get()?]))).await
 }
+
+/// The run of a job that has been in progress longest.
+pub async fn longest_running(conn: &mut Conn, job: JobId) -> Result<Option<Run>> {
+    let condition =
+        "job_id = ? AND kind IN (0, 1) AND state = 3 AND started_at IS NOT NULL ORDER BY started_at LIMIT 1";
+    conn.first(runs::select(sql!(condition, job)), runs::read).await
+}

@@ -65,7 +65,7 @@ pub async fn purge_some(tx: &mut Tx, job: JobId) -> Result<bool> {
             return Ok(true);
         }
     }
-    for table in ["followers", "job_versions", "job_summaries"] {
+    for table in ["followers", "incident_jobs", "job_versions", "job_summaries"] {
         tx.execute(sql!(format!("DELETE FROM {table} WHERE job_id = ?"), job)).await?;
     }
     tx.execute(sql!("DELETE FROM jobs WHERE id = ?", job)).await.map(|()| false)

@@ -219,10 +219,11 @@ pub async fn delete(tx: &mut Tx, ids: &[RunId]) -> Result<()> {
     for delete in [
         "DELETE FROM runs WHERE id IN",
         "DELETE FROM task_notes WHERE run_id IN",
+        "DELETE FROM incident_runs WHERE run_id IN",
+        "DELETE FROM asked_restarts WHERE run_id IN",
         "DELETE FROM snapshots WHERE step = '' AND run_id IN",
     ] {
-        let statements = ids.chunks(256).map(|ids| sql!(delete).then(Sql::list(ids.iter().copied())));
-        tx.execute_all(statements.collect()).await?;
+        tx.execute_all(sql!(delete).for_each_few(ids.iter().copied())).await?;
     }
     Ok(())
 }

@@ -110,6 +110,12 @@ impl Sql {
         Self { text: placeholders(args.len()), args }
     }
 
+    /// One statement for each few of the values, which end it as an `IN` list.
+    pub(crate) fn for_each_few<T: Into<Arg>>(self, values: impl IntoIterator<Item = T>) -> Vec<Self> {
+        let values: Vec<Arg> = values.into_iter().map(Into::into).collect();
+        values.chunks(256).map(|few| self.clone().then(Self::list(few.iter().cloned()))).collect()
+    }
+
     /// Letters outside ASCII match only in the case that they are given in, on both databases.
     pub(crate) fn contains(column: &str, text: &str) -> Self {
         let literal = text.to_ascii_lowercase().replace('!', "!!").replace('%', "!%").replace('_', "!_");
@@ -174,6 +180,10 @@ impl Row {
         self.get::<Option<String>>()?.map(|json| serde_json::from_str(&json).map_err(failed)).transpose()
     }
 
+    pub(crate) fn required_json<T: serde::de::DeserializeOwned>(&mut self) -> Result<T> {
+        serde_json::from_str(&self.get::<String>()?).map_err(failed)
+    }
+
     pub(crate) fn skip(&mut self, columns: usize) {
         self.next_column += columns;
     }
@@ -232,6 +242,9 @@ column! {
     Source: String => |word| word.parse(),
     Kept: String => |word| word.parse(),
     Class: String => |word| word.parse(),
+    model::incident::IncidentKind: String => |word| word.parse(),
+    model::alert::Event: String => |word| word.parse(),
+    model::alert::DeliveryState: String => |word| word.parse(),
     model::source::SourceKind: String => |word| word.parse(),
     model::agent::AgentState: String => |word| word.parse(),
     model::cluster::ClusterAction: String => |word| word.parse(),

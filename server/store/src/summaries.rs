@@ -3,12 +3,12 @@
 use model::summary::{Activity, JobSummary, RecentRun, Waiting};
 use model::{JobId, Result, RunId, Timestamp};
 
-use crate::codes::{state_code, state_from};
+use crate::codes::{pack_numbers, state_code, state_from, unpack_numbers};
 use crate::sql::overwrite;
 use crate::{Conn, Row, Sql, Tx};
 
-const ACTIVITY: &str = "first_at, recent, deciding, reports_items, last_agent, watermark";
-pub(crate) const COLUMNS: &str = "first_at, recent, deciding, reports_items, last_agent, watermark, oldest_scheduled, oldest_queued, oldest_parked, retrying, holding";
+const ACTIVITY: &str = "first_at, recent, deciding, reports_items, last_agent, watermark, unlearned";
+pub(crate) const COLUMNS: &str = "first_at, recent, deciding, reports_items, last_agent, watermark, unlearned, usual, oldest_scheduled, oldest_queued, oldest_parked, retrying, holding";
 
 pub(crate) fn read(row: &mut Row) -> Result<JobSummary> {
     let activity = read_activity(row)?;
@@ -32,35 +32,38 @@ fn read_activity(row: &mut Row) -> Result<Activity> {
         reports_items: row.get()?,
         last_agent: row.get()?,
         watermark: row.get()?,
+        unlearned: row.get()?,
+        usual: row.get::<Option<Vec<u8>>>()?.map(|bytes| Box::new(crate::usual::unpack(&bytes))),
     })
 }
 
-/// Four little-endian `i64`s a run: id, time, duration or -1, and twice the state's code plus 1 for a warning.
+/// Six numbers a run: id, time, duration or -1, twice the state's code plus 1 for rejected rows, items or -1, and the
+/// time of its data.
 fn pack(runs: &[RecentRun]) -> Vec<u8> {
-    let fields = |run: &RecentRun| {
-        [run.id.0, run.scheduled_at.0, run.exec_ms.unwrap_or(-1), state_code(run.state) * 2 + i64::from(run.warned)]
-    };
-    runs.iter().flat_map(fields).flat_map(i64::to_le_bytes).collect()
+    pack_numbers(runs.iter().flat_map(|run| {
+        let state = state_code(run.state) * 2 + i64::from(run.has_rejected);
+        [run.id.0, run.scheduled_at.0, run.exec_ms.unwrap_or(-1), state, run.items.unwrap_or(-1), run.data_at.0]
+    }))
 }
 
 fn unpack(bytes: Option<Vec<u8>>) -> Result<Vec<RecentRun>> {
-    let bytes = bytes.unwrap_or_default();
-    let run = |fields: &[[u8; 8]; 4]| {
-        let [id, scheduled_at, exec_ms, state] = fields.map(i64::from_le_bytes);
+    let run = |[id, scheduled_at, exec_ms, state, items, data_at]: [i64; 6]| {
         Ok(RecentRun {
             id: RunId(id),
             scheduled_at: Timestamp(scheduled_at),
             state: state_from(state / 2)?,
             exec_ms: (exec_ms >= 0).then_some(exec_ms),
-            warned: state % 2 == 1,
+            has_rejected: state % 2 == 1,
+            items: (items >= 0).then_some(items),
+            data_at: Timestamp(data_at),
         })
     };
-    bytes.as_chunks().0.as_chunks().0.iter().map(run).collect()
+    unpack_numbers(&bytes.unwrap_or_default()).map(run).collect()
 }
 
 pub async fn activities(conn: &mut Conn, jobs: &[JobId]) -> Result<Vec<(JobId, Activity)>> {
     let select = |jobs: &[JobId]| {
-        sql!(format!("SELECT job_id, {ACTIVITY} FROM job_summaries WHERE job_id IN"))
+        sql!(format!("SELECT job_id, {ACTIVITY}, usual FROM job_summaries WHERE job_id IN"))
             .then(Sql::list(jobs.iter().copied()))
     };
     conn.gather(jobs.chunks(256).map(select).collect(), |row| Ok((row.get()?, read_activity(row)?))).await
@@ -68,9 +71,18 @@ pub async fn activities(conn: &mut Conn, jobs: &[JobId]) -> Result<Vec<(JobId, A
 
 pub async fn save_activities(tx: &mut Tx, activities: &[(JobId, Activity)]) -> Result<()> {
     let rows = activities.iter().map(|(job, activity)| {
-        let Activity { first_at, recent, deciding, reports_items, last_agent, watermark } = activity;
+        let Activity { first_at, recent, deciding, reports_items, last_agent, watermark, unlearned, .. } = activity;
         let (recent, deciding) = (pack(recent), pack(deciding.as_slice()));
-        args![*job, *first_at, &recent[..], &deciding[..], *reports_items, last_agent.as_deref(), *watermark]
+        args![
+            *job,
+            *first_at,
+            &recent[..],
+            &deciding[..],
+            *reports_items,
+            last_agent.as_deref(),
+            *watermark,
+            *unlearned
+        ]
     });
     let or_update = format!("ON CONFLICT (job_id) DO UPDATE SET {}", overwrite(ACTIVITY));
     tx.execute_all(Sql::batches(&format!("INSERT INTO job_summaries (job_id, {ACTIVITY})"), rows.collect(), &or_update))

@@ -91,3 +91,7 @@ pub async fn attempts(conn: &mut Conn, runs: &[RunId]) -> Result<Vec<(RunId, i64
     };
     conn.gather(runs.chunks(256).map(select).collect(), |row| Ok((row.get()?, row.get()?))).await
 }
+
+pub async fn note_restart_asked(tx: &mut Tx, run: RunId) -> Result<()> {
+    tx.execute(sql!("INSERT INTO asked_restarts (run_id) VALUES (?) ON CONFLICT DO NOTHING", run)).await
+}

@@ -25,7 +25,7 @@ pub(super) struct Column {
     pub label: &'static str,
     pub filter: Filter,
     pub is_usual: bool,
-    /// The list fills in status, job and input itself.
+    /// The list fills in status, job, input and log itself.
     pub text: fn(&Viewer, &NamedRun) -> Option<String>,
 }
 
@@ -47,7 +47,7 @@ const fn extra(
     Column { is_usual: false, ..usual(key, label, filter, text) }
 }
 
-pub(super) static COLUMNS: [Column; 17] = [
+pub(super) static COLUMNS: [Column; 18] = [
     usual("status", "Status", Filter::Status, |_, _| None),
     usual("job", "Job", Filter::Job, |_, _| None),
     extra("id", "Id", Filter::Text(TextField::Id), |_, named| {
@@ -78,6 +78,7 @@ pub(super) static COLUMNS: [Column; 17] = [
     extra("cluster", "Cluster", Filter::Cluster, |_, named| named.run.cluster.clone()),
     extra("agent", "Agent", Filter::Text(TextField::Agent), |_, named| named.run.agent.clone()),
     extra("input", "Input", Filter::Text(TextField::Input), |_, _| None),
+    extra("logged", "Log", Filter::Text(TextField::Log), |_, _| None),
     usual("error", "Error", Filter::Text(TextField::Error), |_, named| {
         Some(shorten(named.run.execution.error.as_ref()?.lines().next()?, 200).into_owned())
     }),

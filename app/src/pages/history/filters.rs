@@ -90,6 +90,10 @@ pub(super) fn chips(query: &HistoryQuery) -> Vec<AnyView> {
         }
     }
     chips.extend(
+        query.link.get("incident").map(|id| chip(&format!("Incident {id}"), list.clone().without(&["incident"]))),
+    );
+    chips.extend(query.link.get("gaps").map(|_| chip("Empty or missed", list.clone().without(&["gaps"]))));
+    chips.extend(
         KINDS
             .iter()
             .filter(|(key, _)| query.link.get(key) == Some("true"))

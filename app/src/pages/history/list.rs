@@ -3,8 +3,9 @@
 use std::collections::HashMap;
 
 use leptos::prelude::*;
-use model::filter::RunFilter;
+use model::filter::{RunFilter, TextField};
 use model::history::{Effort, NamedRun, RunPage};
+use model::log::{LogFilter, LogLine, LogWindow};
 use model::text::{counted, grouped};
 use model::{Result, RunId};
 
@@ -24,6 +25,8 @@ pub(super) struct List {
     page: RunPage,
     leaves_out_coming: bool,
     inputs: HashMap<RunId, String>,
+    /// For a search of the logs, the first line of each that matches.
+    found: HashMap<RunId, LogLine>,
     /// For an empty list: how many runs there would be without each kind of filter.
     hidden: Option<Hidden>,
 }
@@ -44,7 +47,13 @@ impl List {
         let page = engine.runs(filter, query.cursor.or(start), PAGE_RUNS, query.effort).await?;
         let shows_input = query.columns.iter().any(|column| column.key == "input");
         let with_input: Vec<RunId> = page.runs.iter().map(|named| named.run.id).filter(|_| shows_input).collect();
+        let (search, mut found) =
+            (LogFilter { text: filter.logged().map(str::to_owned), ..LogFilter::default() }, HashMap::new());
+        for id in page.runs.iter().map(|named| named.run.id).filter(|_| search.text.is_some()) {
+            found.extend(engine.log(id, &search, LogWindow::START, 1).await?.lines.pop().map(|line| (id, line)));
+        }
         let mut list = Self {
+            found,
             inputs: engine.input_previews(&with_input).await?,
             hidden: None,
             leaves_out_coming: start.is_some(),
@@ -67,7 +76,7 @@ impl List {
     }
 
     pub fn view(self, viewer: &Viewer, query: &HistoryQuery) -> impl IntoView + use<> {
-        let Self { page: RunPage { runs, next, is_partial }, inputs, hidden, leaves_out_coming } = self;
+        let Self { page: RunPage { runs, next, is_partial }, inputs, found, hidden, leaves_out_coming } = self;
         let later = leaves_out_coming.then(|| {
             choice(query.list_link().with("status", "scheduled"), false, "later link", "Later runs are under Scheduled")
         });
@@ -79,15 +88,14 @@ impl List {
                 .into_iter()
                 .find_map(|(applies, key)| applies.then_some(key))
         };
-        let rows = runs
-            .iter()
-            .enumerate()
-            .map(|(index, named)| row(viewer, query, named, inputs.get(&named.run.id), key(index)));
+        let rows = runs.iter().enumerate().map(|(index, named)| {
+            row(viewer, query, named, (inputs.get(&named.run.id), found.get(&named.run.id)), key(index))
+        });
         let content = match hidden {
             Some(hidden) => hidden.view(query, is_partial),
             None => view! {
                 <table>
-                    <thead><tr>{query.columns.iter().map(|column| heading(query, column)).collect_view()}</tr></thead>
+                    <thead><tr>{query.run.is_none().then(|| view! { <th scope="col" class="tick"><span class="for-readers">"Ticked"</span></th> })}{query.columns.iter().map(|column| heading(query, column)).collect_view()}</tr></thead>
                     <tbody data-steady>{rows.collect_view()}</tbody>
                 </table>
             }
@@ -172,7 +180,7 @@ fn row(
     viewer: &Viewer,
     query: &HistoryQuery,
     named: &NamedRun,
-    input: Option<&String>,
+    (input, found): (Option<&String>, Option<&LogLine>),
     key: Option<&'static str>,
 ) -> impl IntoView + use<> {
     let run = &named.run;
@@ -181,9 +189,11 @@ fn row(
         Filter::Status => {
             let exact = [("Waited", run.wait_ms()), ("Ran", run.execution.exec_ms())];
             let exact: Vec<_> = exact.into_iter().filter_map(|(verb, time)| Some(format!("{verb} {} ms", grouped(time?)))).collect();
-            let link = query.link.clone().selecting(run.id).to_string();
+            let link = query.link.clone().selecting(run.id);
+ let link = found.into_iter().fold(link, |link, line| link.with("line", line.number)).to_string();
             view! { <td class="status"><a href=link data-key=key title=exact.join("\n")>{Look::of_run(run).badge()}</a></td> }.into_any()
         }
+        Filter::Text(TextField::Log) => view! { <td class="logged">{found.map(around_match)}</td> }.into_any(),
         Filter::Job => view! { <td class="job"><strong>{named.job.clone()}</strong><span class="muted">{format!(" #{}", run.id)}</span></td> }.into_any(),
         _ => {
             let text = if column.key == "input" { input.cloned() } else { (column.text)(viewer, named) };
@@ -196,7 +206,17 @@ fn row(
     };
     view! {
         <tr id=format!("run-{}", run.id) data-run-id=run.id.0 aria-current=(query.run == Some(run.id)).then_some("true")>
+            {query.run.is_none().then(|| super::bulk::tick(query, run.id))}
             {query.columns.iter().map(cell).collect_view()}
         </tr>
     }
+}
+
+fn around_match(line: &LogLine) -> impl IntoView + use<> {
+    let text = |spans: &[model::log::Span]| spans.iter().map(|span| span.text.as_str()).collect::<String>();
+    let start = line.spans.iter().take_while(|span| !span.found).count();
+    let end = start + line.spans[start..].iter().take_while(|span| span.found).count();
+    let before = text(&line.spans[..start]);
+    let before = before.char_indices().nth_back(30).map_or(before.clone(), |(cut, _)| format!("…{}", &before[cut..]));
+    view! { {before}<mark>{text(&line.spans[start..end])}</mark>{model::text::shorten(&text(&line.spans[end..]), 160).into_owned()} }
 }

@@ -1,11 +1,13 @@
 //! The History view: runs under a histogram; with one selected, also that run and its log.
 
 mod actions;
+mod bulk;
 mod columns;
 mod counts;
 mod data;
 mod debug;
 mod filters;
+mod gap;
 mod list;
 mod log;
 mod query;
@@ -31,13 +33,14 @@ use crate::components::first_job::first_job;
 use crate::links::HISTORY;
 use crate::{Viewer, dialogs};
 
-/// The runs that an address of this view lists.
+/// The runs that an address of this view lists. A filter that cannot be read is an error: without it, there would be more.
 pub fn filter(viewer: &Viewer, query: &str) -> Result<RunFilter> {
-    HistoryQuery::parse(query, viewer).map(|query| query.filter)
+    let query = HistoryQuery::parse(query, viewer)?;
+    if query.problems.is_empty() { Ok(query.filter) } else { Err(model::Error::Invalid(query.problems.join(" "))) }
 }
 
 pub async fn page(viewer: &Viewer, query: &str) -> Result<String> {
-    let query = HistoryQuery::parse(query, viewer)?;
+    let query = gap::open(viewer, HistoryQuery::parse(query, viewer)?).await?;
     let (here, engine) = (&query.link, &viewer.engine);
     let selected = async {
         let Some(id) = query.run else { return Ok(None) };
@@ -50,10 +53,10 @@ pub async fn page(viewer: &Viewer, query: &str) -> Result<String> {
         Ok(Some((detail, parts)))
     };
     let dialog = async {
-        if here.get("dialog") == Some("filters") {
-            filters::dialog(viewer, &query).await.map(Some)
-        } else {
-            dialogs::load(viewer, here).await
+        match here.get("dialog") {
+            Some("filters") => filters::dialog(viewer, &query).await.map(Some),
+            Some("bulk") => bulk::dialog(viewer, &query).await.map(Some),
+            _ => dialogs::load(viewer, here).await,
         }
     };
     let (list, counts, selected, views, dialog) = try_join!(

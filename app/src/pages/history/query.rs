@@ -1,6 +1,6 @@
 //! The History view's address.
 
-use model::filter::RunFilter;
+use model::filter::{RunFilter, TextField};
 use model::history::{Cursor, Effort};
 use model::run::RunKind;
 use model::time::{DAY, HOUR, MINUTE};
@@ -85,6 +85,8 @@ impl HistoryQuery {
         let (run, chosen) = (link.parsed("run")?, link.list::<String>("column")?);
         let is_shown = |column: &&Column| match column.filter {
             Filter::Status => true,
+            Filter::Text(TextField::Log) => filter.logged().is_some(),
+            Filter::Text(TextField::Error) if filter.logged().is_some() => false,
             _ if chosen.is_empty() || run.is_some() => column.is_usual,
             _ => chosen.iter().any(|key| key == column.key),
         };
@@ -95,7 +97,7 @@ impl HistoryQuery {
 
     /// This address on the first page: the start of any link that changes a filter.
     pub fn list_link(&self) -> Link {
-        self.link.clone().without_dialog().without(&["cursor", "effort", "count"])
+        self.link.clone().without_dialog().without(&["cursor", "effort", "count", "tick"])
     }
 
     /// Only the filters and the columns.
@@ -106,7 +108,9 @@ impl HistoryQuery {
     pub fn without_conditions(&self) -> Link {
         let searched =
             COLUMNS.iter().filter(|column| ![Filter::Status, Filter::Job, Filter::Scheduled].contains(&column.filter));
-        searched.flat_map(|column| column.filter.keys()).fold(self.list_link(), |link, (key, _)| link.without(&[&key]))
+        searched
+            .flat_map(|column| column.filter.keys())
+            .fold(self.list_link().without(&["incident", "gaps"]), |link, (key, _)| link.without(&[&key]))
     }
 
     /// A filter's value for a field: a time in the viewer's zone, and anything else as it was typed.

@@ -4,6 +4,7 @@ use leptos::prelude::*;
 use model::areas::RunDetail;
 use model::job::Source;
 use model::run::{Lane, RunKind, Trigger};
+use model::summary::RecentRun;
 use model::text::{counted, grouped};
 use model::{RunId, State, Timestamp};
 
@@ -11,6 +12,8 @@ use super::columns::trigger_label;
 use super::{actions, steps};
 use crate::Viewer;
 use crate::components::badge::Look;
+use crate::components::controls::choice;
+use crate::components::job_actions;
 use crate::icon::Icon;
 use crate::links::Link;
 
@@ -28,6 +31,16 @@ pub(super) fn view(
     let mut parts = steps.iter().map(|step| &step.execution).chain(detail.shards.iter().map(|shard| &shard.execution));
     let shown_by_a_step = parts.any(|part| part.error == run.execution.error);
     let error = run.execution.error.clone().filter(|_| !shown_by_a_step);
+    let is_whole = RunKind::WHOLE.contains(&run.kind);
+    let shortfall = job.summary.activity.shortfall(&RecentRun::of(run)).filter(|_| is_whole);
+    let compare = (is_whole && run.state().has_ended()).then(|| {
+        choice(
+            here.clone().without_dialog().with("dialog", "compare"),
+            false,
+            "button",
+            (Icon::Compare.view(), "Compare"),
+        )
+    });
     view! {
         <section id=format!("detail-{}", run.id) class="card run" aria-label="Selected run" data-run=run.id.0>
             <div class="run-head">
@@ -39,8 +52,10 @@ pub(super) fn view(
                 {facts(viewer, detail)}
                 {notes(viewer, here, detail)}
                 {error.map(|error| view! { <p class="error-text">{error}</p> })}
+                {shortfall.map(|shortfall| job_actions::shortfall(here, job, shortfall))}
                 <div class="actions">
                     {actions::view(here, detail)}
+                    {compare}
                     <a class="button log-toggle" href=log_toggle.to_string() data-key="l" aria-current=log_is_open.then_some("true")>{Icon::Panel.view()}"Run log"</a>
                 </div>
             </div>
@@ -81,7 +96,7 @@ fn facts(viewer: &Viewer, RunDetail { run, .. }: &RunDetail) -> impl IntoView + 
 fn notes(
     viewer: &Viewer,
     here: &Link,
-    RunDetail { run, job, restarts, wait, .. }: &RunDetail,
+    RunDetail { run, job, restarts, wait, incident, .. }: &RunDetail,
 ) -> impl IntoView + use<> {
     let text = |text: String| view! { <li>{text}</li> }.into_any();
     let linking = |lead: &str, id: RunId| {
@@ -139,6 +154,10 @@ fn notes(
         restarts.last().map(|latest| linking(again(latest, ["", "Retried as ", "Restarted as "]), latest.id)),
         (restarts.len() > 1).then(|| text(format!("Restarted {}", counted(restarts.len() as i64, "time")))),
         debugs.last().map(|latest| linking("Debugged in ", latest.id)),
+        incident.map(|id| {
+            view! { <li>"Part of "<a href=Link::incident(id).to_string()>{format!("incident {id}")}</a></li> }
+                .into_any()
+        }),
         backfill,
         version,
     ];

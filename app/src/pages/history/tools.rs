@@ -5,7 +5,7 @@ use model::history::{SavedView, Shelf};
 
 use super::columns::{COLUMNS, Column};
 use super::query::HistoryQuery;
-use crate::components::controls::{apply_button, checkbox, icon_menu};
+use crate::components::controls::{apply_button, checkbox, icon_menu, search_field};
 use crate::components::filters::open_button;
 use crate::components::saved;
 use crate::icon::Icon;
@@ -18,6 +18,7 @@ pub(super) fn view(query: &HistoryQuery, views: Vec<SavedView>) -> AnyView {
     };
     view! {
         <div class="tools">
+            {query.run.is_none().then(|| (log_search(query), super::bulk::button(query)))}
             {open_button(&query.link)}
             {query.run.is_none().then(|| columns(query))}
             {saved::menu(Shelf::View, views, query.view_link().query(), &query.link)}
@@ -25,6 +26,11 @@ pub(super) fn view(query: &HistoryQuery, views: Vec<SavedView>) -> AnyView {
         </div>
     }
     .into_any()
+}
+
+fn log_search(query: &HistoryQuery) -> AnyView {
+    let others = query.list_link().without(&["logged"]).hidden_fields();
+    view! { <form id="log-search" action=HISTORY>{search_field("logged", "Search their logs", query.link.get("logged"))}{others}</form> }.into_any()
 }
 
 fn columns(query: &HistoryQuery) -> AnyView {
@@ -35,7 +41,7 @@ fn columns(query: &HistoryQuery) -> AnyView {
     let form = view! {
         <form action=HISTORY data-filter>
             <input type="hidden" name="column" value="status" />
-            {COLUMNS[1..].iter().map(column).collect_view()}
+            {COLUMNS[1..].iter().filter(|column| column.key != "logged").map(column).collect_view()}
             {apply_button()}
             {query.link.clone().without(&["column"]).hidden_fields()}
         </form>

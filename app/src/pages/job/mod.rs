@@ -2,6 +2,7 @@
 
 mod definition;
 mod graphs;
+mod usual;
 mod watch;
 
 use futures_util::try_join;
@@ -74,6 +75,7 @@ pub async fn page(viewer: &Viewer, job: &str, query: &str) -> Result<String> {
                         </div>
                     </div>
                     {holds.collect_view()}
+                    {job.shortfall().map(|shortfall| job_actions::shortfall(&here, &job, shortfall))}
                     {about(viewer, &job)}
                     <div class="cards">
                         {graphs::over_time(viewer, throughput.remove(0), &timings, &history)}
@@ -82,6 +84,7 @@ pub async fn page(viewer: &Viewer, job: &str, query: &str) -> Result<String> {
                         {card("Time by stage", graphs::stages(stages))}
                         {card("Coming runs", plans.map_or_else(|| watch::view(viewer, &here, &job, ping_id), |plans| coming(viewer, &here, &job, plans)))}
                     </div>
+                    {usual::view(&job)}
                     {definition::view(viewer, &here, &job, versions)}
                 </main>
             };

@@ -152,11 +152,8 @@ impl JobsQuery {
             Column::Events => {
                 jobs.sort_by_key(|job| Reverse(job.summary.activity.recent.last().map(|run| run.scheduled_at)))
             }
-            Column::Recent => jobs.sort_by_key(|job| {
-                Reverse(
-                    job.summary.activity.recent.iter().filter(|run| run.health() == Some(JobStatus::Failed)).count(),
-                )
-            }),
+            Column::Recent => jobs
+                .sort_by_key(|job| Reverse(job.summary.activity.recent.iter().filter(|run| run.has_failed()).count())),
             Column::Next => jobs.sort_by_key(|job| job.next_run_at().unwrap_or(Timestamp::MAX)),
             Column::Created => jobs.sort_by_key(|job| Reverse(job.created_at)),
             Column::Cluster => jobs.sort_by_cached_key(|job| job.place().map(str::to_lowercase)),

@@ -4,7 +4,7 @@ use leptos::prelude::*;
 use model::definition::Endpoint;
 use model::history::Graph;
 use model::job::{Job, JobStatus};
-use model::summary::RecentRun;
+use model::summary::{Activity, RecentRun};
 use model::text::{duration, rough_duration};
 use model::time::{DAY, HOUR, MINUTE, SECOND};
 
@@ -33,7 +33,10 @@ pub(super) fn view(viewer: &Viewer, here: &Link, job: &Job, shares_name: bool, g
         None => badge.into_any(),
     };
     let next = job.next_run_at();
-    let holds = Some(job_actions::holds_in_words(viewer, job).join(". ")).filter(|holds| !holds.is_empty());
+    let shortfall =
+        job.shortfall().filter(|shortfall| shortfall.usual.is_some()).map(|shortfall| shortfall.to_string());
+    let holds =
+        job_actions::holds_in_words(viewer, job).into_iter().chain(shortfall).reduce(|all, more| all + ". " + &more);
     let place = job.place().unwrap_or("—").to_owned();
     let cluster = match own {
         None if job.cluster().is_some() && job.is_connected => {
@@ -54,7 +57,7 @@ pub(super) fn view(viewer: &Viewer, here: &Link, job: &Job, shares_name: bool, g
             <td class="status">{badge}{holds.map(|holds| view! { <small title=holds.clone()>{holds.clone()}</small> })}</td>
             {backlog(job.backlog_ms(viewer.now), status)}
             <td class="events">{chart::events(graph, history)}</td>
-            <td class="recent">{recent_runs(viewer, &job.summary.activity.recent, &all_runs)}</td>
+            <td class="recent">{recent_runs(viewer, &job.summary.activity, &all_runs)}</td>
             <td class="next muted" title=next.map(|next| viewer.typed(next))>{next.map_or("—".into(), |next| if next < viewer.now && own.is_none() { "Late".into() } else { coming_in(next.since(viewer.now)) })}</td>
             <td class="created muted" title=viewer.typed(job.created_at)>{age(viewer.now.since(job.created_at))}</td>
             <td class="cluster">{cluster}</td>
@@ -93,14 +96,16 @@ fn age(milliseconds: i64) -> String {
 }
 
 /// A bar for each run: its colour is the outcome, and its height the time taken.
-fn recent_runs(viewer: &Viewer, runs: &[RecentRun], history: &Link) -> impl IntoView + use<> {
+fn recent_runs(viewer: &Viewer, activity: &Activity, history: &Link) -> impl IntoView + use<> {
+    let runs = &activity.recent;
     let longest = runs.iter().filter_map(|run| run.exec_ms).max().unwrap_or(0).max(1);
     let history = history.to_string();
     let bar = |run: &RecentRun| {
         let (look, height) = (Look::of(run.state), run.exec_ms.map_or(3, |took| (took * 3 + longest / 2) / longest));
         let took = run.exec_ms.map(|took| format!(", {}", duration(took))).unwrap_or_default();
         let title = format!("{}, {}{took}", look.label, viewer.time_beside(run.scheduled_at, viewer.now));
-        view! { <a class=format!("{} h{height}", look.tone) href=format!("{history}&run={}", run.id) title=title tabindex="-1"></a> }
+        let tone = if activity.shortfall(run).is_some() { "warn" } else { look.tone };
+        view! { <a class=format!("{tone} h{height}") href=format!("{history}&run={}", run.id) title=title tabindex="-1"></a> }
     };
     view! { <div class="bars">{runs.iter().map(bar).collect_view()}</div> }
 }

@@ -53,7 +53,7 @@ impl Session {
             Restart::FromFailedStep => (true, None),
             Restart::WithInput(input) => (false, Some(packed_input(input).await?)),
         };
-        self.engine.write(Again { run, resumes, input, via, who: self.who.clone() }).await
+        self.engine.write(Again { run, resumes, input, via, who: self.who.clone(), despite_park: false }).await
     }
 }
 
@@ -94,13 +94,15 @@ impl Write for Act {
     }
 }
 
-pub(super) struct Again {
+pub(crate) struct Again {
     pub run: RunId,
     pub resumes: bool,
     /// `None` to keep the run's own.
     pub input: Option<Option<Packed>>,
     pub via: Trigger,
     pub who: String,
+    /// It starts although its job is parked, which is how a fix is tried.
+    pub despite_park: bool,
 }
 
 #[async_trait]
@@ -109,7 +111,8 @@ impl Write for Again {
 
     async fn apply(&self, ledger: &mut Ledger) -> Result<NamedRun> {
         ledger.check_space()?;
-        let (original, job) = run_and_job(ledger, self.run).await?;
+        let (original, mut job) = run_and_job(ledger, self.run).await?;
+        job.holds.retain(|hold| !self.despite_park || hold.kind != model::hold::HoldKind::Park);
         if let Verdict::Refused(why) = Action::Restart.verdict(&original) {
             return Err(refusal(Action::Restart, original.id, why));
         }

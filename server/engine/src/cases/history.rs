@@ -20,7 +20,7 @@ const HISTOGRAM_BUCKETS: i64 = 96;
 const CHILDREN: usize = 200;
 const PREVIEWED_BYTES: usize = 256 << 10;
 
-async fn select(conn: &mut Conn, filter: &RunFilter) -> Result<Selection> {
+pub(super) async fn select(conn: &mut Conn, filter: &RunFilter) -> Result<Selection> {
     if filter.from.zip(filter.to).is_some_and(|(from, to)| to < from) {
         return Err(Error::invalid("The range ends before it starts."));
     }
@@ -30,7 +30,7 @@ async fn select(conn: &mut Conn, filter: &RunFilter) -> Result<Selection> {
     }
     jobs.sort();
     jobs.dedup();
-    Ok(Selection {
+    let mut selection = Selection {
         jobs: (filter.job_id.is_some() || !filter.jobs.is_empty()).then_some(jobs),
         kinds: RunKind::ALL
             .iter()
@@ -40,7 +40,16 @@ async fn select(conn: &mut Conn, filter: &RunFilter) -> Result<Selection> {
         states: State::all().filter(|state| filter.admits(*state)).collect(),
         from: filter.from.unwrap_or(Timestamp::MIN),
         to: filter.to.unwrap_or(Timestamp::MAX),
-    })
+    };
+    // So that a search need look no further than an incident's runs can lie.
+    if let Some(id) = filter.incident() {
+        let incident = store::incidents::with_ids(conn, [id]).await?.pop();
+        let (from, to) =
+            incident.map_or((Timestamp::MIN, Timestamp::MIN), |incident| (incident.runs_from, incident.runs_to + 1));
+        (selection.from, selection.to) = (selection.from.max(from), selection.to.min(to).max(selection.from.max(from)));
+        selection.kinds = RunKind::WHOLE.to_vec();
+    }
+    Ok(selection)
 }
 
 #[async_trait]
@@ -110,6 +119,10 @@ impl History for Session {
         store::views::all(&mut self.read().await?, shelf).await
     }
 
+    async fn compare(&self, run: RunId, other: Option<RunId>) -> Result<model::compare::Comparison> {
+        super::compare::runs(self, run, other).await
+    }
+
     async fn tally(&self, filter: &RunFilter) -> Result<Tally> {
         let mut conn = self.read().await?;
         let selection = select(&mut conn, filter).await?;
@@ -150,6 +163,7 @@ impl History for Session {
             shards: if run.is_split() { runs::shards_of(conn, id).await? } else { Vec::new() },
             children: (children.iter().take(CHILDREN).cloned().collect(), children.len() > CHILDREN),
             wait: if run.state().is_waiting() { Waits::read(conn, &self.engine).await?.of(&run, &job) } else { None },
+            incident: store::incidents::of_run(conn, id).await?,
             is_dismissed: run.kind == RunKind::Debug && store::tasks::is_dismissed(conn, id).await?,
             run,
             job,

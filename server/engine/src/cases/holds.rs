@@ -3,6 +3,7 @@
 use async_trait::async_trait;
 use model::action::Action;
 use model::areas::Jobs;
+use model::bulk::Backlog;
 use model::hold::{Hold, HoldKind};
 use model::job::{Job, Removal};
 use model::run::Trigger;
@@ -36,7 +37,14 @@ impl Session {
 
     /// Ending a pause also runs again a window at which a cancel stopped the job.
     pub async fn release(&self, job: &str, kind: HoldKind, via: Trigger) -> Result<Job> {
-        self.engine.write(End { job: job.to_owned(), kind, via, who: self.who.clone() }).await?;
+        self.engine.write(End { job: job.to_owned(), kind, via, who: self.who.clone(), backlog: Backlog::All }).await?;
+        self.job_named(job).await
+    }
+
+    pub async fn unpark_job(&self, job: &str, backlog: Backlog) -> Result<Job> {
+        self.engine
+            .write(End { job: job.to_owned(), kind: HoldKind::Park, via: Trigger::Api, who: self.who.clone(), backlog })
+            .await?;
         self.job_named(job).await
     }
 
@@ -78,6 +86,7 @@ struct End {
     kind: HoldKind,
     via: Trigger,
     who: String,
+    backlog: Backlog,
 }
 
 #[async_trait]
@@ -87,10 +96,13 @@ impl Write for End {
     async fn apply(&self, ledger: &mut Ledger) -> Result<()> {
         let mut job = named_job(ledger.tx(), &self.job).await?;
         ledger.orders_changed();
+        holds::thin_out(ledger, job.id, self.backlog, &self.who).await?;
         holds::end(ledger, &mut job, |hold| hold.kind == self.kind).await?;
         let stopped_by = job.progress.and_then(|progress| progress.stopped_by);
         if let Some(run) = stopped_by.filter(|_| self.kind == HoldKind::Pause && job.why_not_runnable().is_none()) {
-            Again { run, resumes: true, input: None, via: self.via, who: self.who.clone() }.apply(ledger).await?;
+            Again { run, resumes: true, input: None, via: self.via, who: self.who.clone(), despite_park: false }
+                .apply(ledger)
+                .await?;
         }
         Ok(())
     }

@@ -1,13 +1,17 @@
 //! Use cases, a file for each subject.
 
 pub mod actions;
+mod alerts;
+mod bulks;
 mod cancel;
 mod clusters;
+mod compare;
 mod debug;
 mod definitions;
 mod history;
 mod holds;
 pub mod imports;
+mod incidents;
 mod jobs;
 mod logs;
 pub mod monitor;
@@ -15,7 +19,7 @@ mod outside;
 pub mod outside_logs;
 pub mod pings;
 mod queries;
-mod queue_reports;
+pub mod queue_reports;
 mod queues;
 pub mod reports;
 mod search;

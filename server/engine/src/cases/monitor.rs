@@ -52,7 +52,7 @@ pub(super) async fn describe(conn: &mut Conn, waits: &Waits, runs: Vec<Run>) -> 
             job: job.name.clone(),
             steps: at_work.remove(&run.id).unwrap_or_default(),
             wait: waits.of(&run, job),
-            usual: Usual::of(&job.summary.activity.recent),
+            usual: Usual::of(&job.summary.activity, &run),
             why_not_cancelled: Action::Cancel.way(&run, job).err().filter(|_| run.is_watched()),
             run,
         })

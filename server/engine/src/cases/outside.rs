@@ -46,7 +46,7 @@ impl Session {
     }
 
     /// The runs are the job's, and may be cancelled.
-    pub(super) async fn cancel_outside(&self, job: &Job, runs: Vec<Run>, at_once: bool) -> Result<()> {
+    pub(crate) async fn cancel_outside(&self, job: &Job, runs: Vec<Run>, at_once: bool) -> Result<()> {
         let (mut by_connection, who) = (Vec::new(), &self.who);
         for run in runs {
             match Action::Cancel.way(&run, job) {
@@ -94,7 +94,7 @@ impl Session {
     }
 
     /// Gives the new run or, where that is not known until it reports, the original.
-    pub(super) async fn restart_outside(
+    pub(crate) async fn restart_outside(
         &self,
         run: Run,
         job: Job,
@@ -116,7 +116,7 @@ impl Session {
         }
         let mut remark = RunUpdate::default();
         remark.add_lines([LineReport::at(self.now(), Level::Info, format!("{who} asked for a restart."))]);
-        self.engine.write(Remark { run: run.id, lines: Prepared::new(remark.into(), self.now()) }).await?;
+        self.engine.write(RestartAsked { run: run.id, lines: Prepared::new(remark.into(), self.now()) }).await?;
         Ok(NamedRun { job: job.name, run })
     }
 }
@@ -152,18 +152,19 @@ impl Write for Cancelled {
     }
 }
 
-struct Remark {
+struct RestartAsked {
     run: RunId,
     lines: Prepared,
 }
 
 #[async_trait]
-impl Write for Remark {
+impl Write for RestartAsked {
     type Output = ();
 
     async fn apply(&self, ledger: &mut Ledger) -> Result<()> {
         if ledger.run(self.run).await?.is_some() {
             ledger.add_details(self.run, &self.lines);
+            watched::note_restart_asked(ledger.tx(), self.run).await?;
         }
         Ok(())
     }

@@ -30,7 +30,7 @@ pub(super) async fn page(engine: &Engine, skip: usize, limit: usize) -> Result<V
     Ok(reports)
 }
 
-pub(super) async fn detail(engine: &Engine, name: &str) -> Result<QueueDetail> {
+pub(crate) async fn detail(engine: &Engine, name: &str) -> Result<QueueDetail> {
     let (conn, now) = (&mut engine.0.db.read().await?, engine.now());
     let waits = Waits::read(conn, engine).await?;
     let found = loads(&waits.board, conn).await?.into_iter().find(|load| load.queue.name == name);

@@ -178,16 +178,17 @@ impl Entry {
 }
 
 impl Engine {
-    /// Stores made-up history for an own job, marked as generated.
-    pub async fn store_generated(&self, job: &str, updates: Vec<RunUpdate>) -> Result<()> {
+    /// Stores made-up history for an own job, marked as generated. Each run has a window of that length, if one is given.
+    pub async fn store_generated(&self, job: &str, updates: Vec<RunUpdate>, window_ms: Option<i64>) -> Result<()> {
         let updates = updates.into_iter().map(|update| Prepared::new(Arc::new(update), self.now())).collect();
-        self.write(Generated { job: job.to_owned(), updates }).await
+        self.write(Generated { job: job.to_owned(), updates, window_ms }).await
     }
 }
 
 struct Generated {
     job: String,
     updates: Vec<Prepared>,
+    window_ms: Option<i64>,
 }
 
 #[async_trait]
@@ -200,7 +201,9 @@ impl Write for Generated {
         for prepared in &self.updates {
             let scheduled_at = prepared.update.scheduled_at.unwrap_or(ledger.now);
             let waiting = crate::planning::new_run(ledger, job.id, Trigger::Scheduled, scheduled_at).await?;
-            let mut run = Run { generated: true, job_version: version, ..waiting };
+            let window =
+                self.window_ms.map(|length| model::run::Window { start: scheduled_at - length, end: scheduled_at });
+            let mut run = Run { generated: true, job_version: version, window, ..waiting };
             run.merge(&prepared.update, ledger.now);
             ledger.add_details(run.id, prepared);
             ledger.put(None, run);

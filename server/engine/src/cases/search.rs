@@ -1,18 +1,23 @@
 //! Looking through history for runs that meet conditions which no index serves. It goes from the newest run down, a
 //! slice at a time, and stops when its effort is spent.
 
+use std::collections::HashMap;
+
 use model::filter::{Condition, RunFilter, TextField};
 use model::history::{Cursor, Effort};
-use model::{Error, Result, State};
+use model::log::plain;
+use model::{Error, Result, RunId, State};
 use regex::{Regex, RegexBuilder};
 use store::history::{self, Selection};
-use store::snapshots;
+use store::{Conn, logs, snapshots};
 
 use crate::Session;
 
 const SLICE_RUNS: usize = 10_000;
-/// Inputs are compressed, so each is read here, at about the cost of this many rows.
+/// Inputs and logs are compressed, so each is read here, at about the cost of this many rows.
 const RUNS_PER_INPUT: usize = 20;
+const RUNS_PER_LOG: usize = 8;
+const LOG_BYTES_AT_ONCE: i64 = 8 << 20;
 const INPUTS_AT_ONCE: usize = 128;
 const BYTES_PER_RUN: usize = 2000;
 
@@ -28,6 +33,7 @@ pub(super) struct Search<'a> {
     selection: Selection,
     conditions: &'a [Condition],
     in_input: Vec<Regex>,
+    in_log: Vec<Regex>,
     effort_left: usize,
     /// All above this has been looked at.
     pub reached: Option<Cursor>,
@@ -42,16 +48,19 @@ impl<'a> Search<'a> {
         from: Option<Cursor>,
         effort: Effort,
     ) -> Result<Self> {
-        let in_input = filter.conditions.iter().filter_map(|condition| match condition {
-            Condition::Contains(TextField::Input, text) => Some(searcher(text)),
-            _ => None,
-        });
-        let in_input = in_input.collect::<Result<_>>()?;
+        let searchers = |wanted: TextField| -> Result<Vec<Regex>> {
+            let texts = filter.conditions.iter().filter_map(|condition| match condition {
+                Condition::Contains(field, text) if *field == wanted => Some(searcher(text)),
+                _ => None,
+            });
+            texts.collect()
+        };
         Ok(Self {
             session,
             selection,
             conditions: &filter.conditions,
-            in_input,
+            in_input: searchers(TextField::Input)?,
+            in_log: searchers(TextField::Log)?,
             effort_left: effort.runs(),
             reached: from,
             is_complete: false,
@@ -63,12 +72,31 @@ impl<'a> Search<'a> {
         if self.is_complete || self.effort_left == 0 {
             return Ok(None);
         }
-        let (conn, limit) =
-            (&mut self.session.read().await?, if self.in_input.is_empty() { wanted } else { INPUTS_AT_ONCE });
+        let (conn, limit) = (
+            &mut self.session.read().await?,
+            if self.in_input.is_empty() && self.in_log.is_empty() { wanted } else { INPUTS_AT_ONCE },
+        );
         let floor = history::slice_floor(conn, &self.selection, self.reached, SLICE_RUNS).await?;
-        let found = history::matching(conn, &self.selection, self.conditions, [self.reached, floor], limit).await?;
-        let stopped_at = found.last().filter(|_| found.len() == limit).map(|(place, _)| *place);
+        let mut found = history::matching(conn, &self.selection, self.conditions, [self.reached, floor], limit).await?;
+        let mut stopped_at = found.last().filter(|_| found.len() == limit).map(|(place, _)| *place);
         let mut spent = if stopped_at.is_some() { found.len() } else { SLICE_RUNS };
+        if !self.in_log.is_empty() {
+            let sizes: HashMap<RunId, i64> =
+                logs::sizes(conn, found.iter().map(|(place, _)| place.id)).await?.into_iter().collect();
+            let mut bytes = 0;
+            let too_much = found.iter().position(|(place, _)| {
+                bytes += sizes.get(&place.id).unwrap_or(&0);
+                bytes > LOG_BYTES_AT_ONCE
+            });
+            if let Some(last) = too_much {
+                stopped_at = Some(found[last].0);
+                found.truncate(last + 1);
+            }
+            spent += found.len() * RUNS_PER_LOG + bytes as usize / BYTES_PER_RUN;
+            let holding =
+                holding(conn, found.iter().map(|(place, _)| place.id), self.in_log.clone(), bytes as usize).await?;
+            found.retain(|(place, _)| holding.contains(&place.id));
+        }
         self.is_complete = stopped_at.or(floor).is_none();
         self.reached = stopped_at.or(floor).or(self.reached);
         let mut matches = Vec::with_capacity(found.len());
@@ -86,4 +114,33 @@ impl<'a> Search<'a> {
         self.effort_left = self.effort_left.saturating_sub(spent);
         Ok(Some(matches))
     }
+}
+
+/// The runs whose logs hold each of the texts, colour codes aside.
+async fn holding(
+    conn: &mut Conn,
+    runs: impl Iterator<Item = RunId>,
+    texts: Vec<Regex>,
+    bytes: usize,
+) -> Result<Vec<RunId>> {
+    let chunks = logs::of_runs(conn, runs, None).await?;
+    let search = move || {
+        let mut holding = Vec::new();
+        for of_run in chunks.chunk_by(|a, b| a.0 == b.0) {
+            let (mut missing, mut chunks) = (Vec::from_iter(&texts), of_run.iter());
+            while let Some((_, chunk)) = chunks.next().filter(|_| !missing.is_empty()) {
+                for burst in chunk.bursts()? {
+                    let text = if burst.bytes.contains(&0x1b) {
+                        Vec::from_iter(burst.lines().map(plain)).join("\n").into()
+                    } else {
+                        String::from_utf8_lossy(&burst.bytes)
+                    };
+                    missing.retain(|wanted| !wanted.is_match(&text));
+                }
+            }
+            holding.extend(missing.is_empty().then_some(of_run[0].0));
+        }
+        Ok(holding)
+    };
+    runner::sized_work(bytes, search).await
 }

@@ -1,9 +1,10 @@
 //! What a hold on a job does to its runs, as it begins and as it ends.
 
 use model::action::Action;
+use model::bulk::Backlog;
 use model::hold::{Hold, HoldKind};
 use model::job::Job;
-use model::run::Run;
+use model::run::{Run, RunKind};
 use model::{JobId, Result, State};
 use store::{jobs, planned};
 
@@ -23,6 +24,22 @@ pub(crate) async fn begin(ledger: &mut Ledger, job: &mut Job, hold: Hold) -> Res
             queued.into_iter().for_each(|run| ledger.change(run, |run| park_with(job, run, now)));
         }
         HoldKind::PauseWriting => {}
+    }
+    Ok(())
+}
+
+/// Cancels those of the runs that were parked with the job which are not to go on.
+pub(crate) async fn thin_out(ledger: &mut Ledger, job: JobId, backlog: Backlog, who: &str) -> Result<()> {
+    if backlog == Backlog::All {
+        return Ok(());
+    }
+    let (mut parked, now) = (planned::waiting(ledger.flushed().await?, job, State::Parked).await?, ledger.now);
+    parked.retain(|run| run.parked_with_job);
+    let places =
+        parked.iter().map(|run| (job, run.scheduled_at, run.id, run.window.is_some() || run.kind != RunKind::Main));
+    let dropped = crate::bulk::dropped_by(backlog, places);
+    for run in parked.into_iter().filter(|run| dropped.contains(&run.id)) {
+        ledger.change(run, |run| _ = Action::Cancel.apply(run, who, now));
     }
     Ok(())
 }

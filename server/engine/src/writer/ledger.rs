@@ -4,6 +4,7 @@
 use std::collections::btree_map::Entry;
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::mem::take;
+use std::sync::Arc;
 use std::time::Instant;
 
 use model::agent::Lease;
@@ -16,12 +17,14 @@ use store::ids::Counter;
 use store::tasks::Chore;
 use store::{Tx, logs, rollups, runs, snapshots, steps, summaries, watched};
 
-use super::{Hints, Prepared, Signals, attempts};
+use super::{Committer, Hints, Prepared, Signals, attempts};
+use crate::incidents::Ending;
 
 pub(crate) struct Ledger {
     pub now: Timestamp,
     pub lease: Lease,
     pub is_short_of_space: bool,
+    pub public_url: Arc<str>,
     began: Instant,
     tx: Tx,
     run_ids: Counter,
@@ -31,6 +34,8 @@ pub(crate) struct Ledger {
     turned: Vec<Run>,
     /// Watched runs that may have parts or a parent to be joined with.
     pub kin: Vec<RunId>,
+    /// What may open or end an incident.
+    pub endings: BTreeMap<RunId, Ending>,
 }
 
 /// Held back so that many rows go in few statements.
@@ -53,11 +58,13 @@ struct Change {
 }
 
 impl Ledger {
-    pub(super) fn new(tx: Tx, now: Timestamp, lease: Lease, is_short_of_space: bool) -> Self {
+    pub(super) fn new(tx: Tx, committer: &Committer) -> Self {
         Self {
-            now,
-            lease,
-            is_short_of_space,
+            now: (committer.clock)(),
+            lease: committer.lease,
+            is_short_of_space: committer.space.is_short(),
+            public_url: committer.public_url.clone(),
+            endings: BTreeMap::new(),
             began: Instant::now(),
             tx,
             run_ids: Counter::RUNS,
@@ -138,6 +145,10 @@ impl Ledger {
 
     pub fn pages_changed(&mut self) {
         self.wake.pages = true;
+    }
+
+    pub fn alerts_wait(&mut self) {
+        (self.wake.pages, self.wake.alerts) = (true, true);
     }
 
     pub fn work_is_left(&mut self) {
@@ -232,7 +243,8 @@ impl Ledger {
 
     async fn write_runs(&mut self, changes: Vec<Change>, watermarks: BTreeMap<JobId, Timestamp>) -> Result<()> {
         let (mut totals, mut waiting_changed) = (rollups::Deltas::default(), BTreeSet::new());
-        let mut active: BTreeMap<JobId, Vec<&Run>> = watermarks.keys().map(|job| (*job, Vec::new())).collect();
+        let mut active: BTreeMap<JobId, Vec<(Option<&Run>, &Run)>> =
+            watermarks.keys().map(|job| (*job, Vec::new())).collect();
         let removed = changes
             .iter()
             .filter(|change| change.after.is_none())
@@ -253,7 +265,7 @@ impl Ledger {
             );
             self.wake.pages = true;
             if let Some(run) = after {
-                Activity::counts(run).then(|| active.entry(run.job_id).or_default().push(run));
+                Activity::counts(run).then(|| active.entry(run.job_id).or_default().push((before.as_ref(), run)));
                 self.wake.scheduler |= !run.is_watched() && run.state() == State::Scheduled;
                 if before.as_ref().map(turn).unwrap_or_default() != turn(run) && !run.is_backdated() {
                     self.wake.parts_ended |= run.parent_id.is_some() && !run.is_watched();
@@ -279,7 +291,10 @@ impl Ledger {
 
         let mut activities = summaries::activities(&mut self.tx, &Vec::from_iter(active.keys().copied())).await?;
         for (job, activity) in &mut activities {
-            active[job].iter().for_each(|run| activity.record(run));
+            for (before, run) in &active[job] {
+                activity.record(run);
+                self.endings.extend(Ending::of(*before, run, activity, self.now).map(|ending| (run.id, ending)));
+            }
             activity.watermark = activity.watermark.max(watermarks.get(job).copied());
         }
         summaries::save_activities(&mut self.tx, &activities).await

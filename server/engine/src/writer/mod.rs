@@ -111,6 +111,7 @@ pub(crate) struct Committer {
     pub lease: Lease,
     pub signals: Arc<Signals>,
     pub space: Arc<Space>,
+    pub public_url: Arc<str>,
 }
 
 impl Committer {
@@ -145,12 +146,13 @@ impl Committer {
 
     async fn commit(&self, group: &mut [Box<dyn Waiting>]) -> Result<(), Failed> {
         let tx = self.db.begin().await.map_err(Failed::Database)?;
-        let mut ledger = Ledger::new(tx, (self.clock)(), self.lease, self.space.is_short());
+        let mut ledger = Ledger::new(tx, self);
         let apply = async {
             for request in group {
                 request.apply(&mut ledger).await?;
             }
-            crate::planning::follow_up(&mut ledger).await
+            crate::planning::follow_up(&mut ledger).await?;
+            crate::incidents::follow_up(&mut ledger).await
         };
         let panicked =
             |_| Err(Error::Storage("Runboard hit a fault of its own; the server's log has the details".into()));

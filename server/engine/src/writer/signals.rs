@@ -23,6 +23,8 @@ pub(crate) struct Hints {
     pub pages: bool,
     pub logs: bool,
     pub scheduler: bool,
+    /// There is a message to send.
+    pub alerts: bool,
     /// A shard or a called run has ended.
     pub parts_ended: bool,
     /// How many agents might find a run to start.
@@ -41,6 +43,7 @@ impl Hints {
             pages: true,
             logs: true,
             scheduler: true,
+            alerts: true,
             parts_ended: true,
             work: 1,
             busy_agents: true,
@@ -53,6 +56,7 @@ impl Hints {
         self.pages |= more.pages;
         self.logs |= more.logs;
         self.scheduler |= more.scheduler;
+        self.alerts |= more.alerts;
         self.parts_ended |= more.parts_ended;
         self.work = self.work.saturating_add(more.work);
         self.agents.extend(more.agents.iter().cloned());
@@ -87,6 +91,8 @@ pub(crate) struct Signals {
     pub viewers: watch::Sender<Changes>,
     pub scheduler: Notify,
     pub removals: Notify,
+    pub bulks: Notify,
+    pub alerts: Notify,
     pub parts_ended: watch::Sender<()>,
     pub for_agents: Tray,
     pub for_other_servers: Tray,
@@ -106,6 +112,7 @@ impl Signals {
         (work > 0 || busy_agents || !hints.agents.is_empty()).then(|| self.for_agents.add(hints));
         parts_ended.then(|| self.parts_ended.send_replace(()));
         scheduler.then(|| self.scheduler.notify_one());
+        hints.alerts.then(|| self.alerts.notify_one());
         self.viewers.send_if_modified(|changes| {
             changes.pages += u64::from(pages);
             changes.logs += u64::from(logs);

@@ -103,6 +103,7 @@ impl TestApp {
         self.engine.tick_scheduler().await.unwrap();
         self.engine.tick_leases(None).await.unwrap();
         self.engine.tick_expectations().await.unwrap();
+        self.engine.tick_conditions().await.unwrap();
     }
 
     /// Makes these the only job files.
@@ -272,8 +273,12 @@ impl MockAgent {
     }
 
     pub async fn end(&mut self, run: RunId, outcome: Outcome) {
+        self.end_with(run, outcome, None).await;
+    }
+
+    pub async fn end_with(&mut self, run: RunId, outcome: Outcome, error: Option<&str>) {
         let mut execution = Execution::default();
-        execution.end(outcome, self.engine.now(), None);
+        execution.end(outcome, self.engine.now(), error.map(str::to_owned));
         self.send(run, RunUpdate { execution, ..RunUpdate::default() }).await;
     }
 }

@@ -14,7 +14,12 @@ use serde_json::json;
 use crate::app::{STEP, TestApp, at};
 use crate::history::all_pages;
 
-on_both_databases!(each_column_has_a_filter, a_bounded_search_says_so_and_goes_on, percentiles_are_those_of_the_runs);
+on_both_databases!(
+    logs_are_searched_across_runs_within_the_filter,
+    each_column_has_a_filter,
+    a_bounded_search_says_so_and_goes_on,
+    percentiles_are_those_of_the_runs
+);
 
 fn filter(query: &str) -> RunFilter {
     let mut filter = RunFilter::default();
@@ -101,4 +106,21 @@ async fn percentiles_are_those_of_the_runs(app: TestApp) {
         (timings.exec_ms.map(|line| line[bucket]), timings.backlog_ms[bucket], timings.sampled),
         ([Some(50_000), Some(95_000)], Some(100), None)
     );
+}
+
+async fn logs_are_searched_across_runs_within_the_filter(app: TestApp) {
+    let large = "x".repeat(8000);
+    for index in 0..300 {
+        let mut log = vec![large.clone(); if index % 100 == 1 { 700 } else { 0 }];
+        log.push(if index % 50 == 1 { "Lost \u{1b}[31mÜBER\u{1b}[0m 100%" } else { "lost über 1000" }.into());
+        app.report(json!({ "job": (index % 3).to_string(), "external_id": index.to_string(), "status": "finished", "log": log })).await;
+    }
+    let conditions = vec![model::filter::Condition::Contains(model::filter::TextField::Log, "lost über 100%".into())];
+    for (jobs, expected) in [(vec![], vec![252, 202, 152, 102, 52, 2]), (vec!["1".into()], vec![152, 2])] {
+        let filter = RunFilter { jobs, conditions: conditions.clone(), ..RunFilter::default() };
+        assert_eq!(
+            Vec::from_iter(crate::history::all_pages(&app, &filter, 4).await.iter().map(|named| named.run.id.0)),
+            expected
+        );
+    }
 }

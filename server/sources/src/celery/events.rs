@@ -200,15 +200,14 @@ impl Tracker {
             _ => return Ok(None),
         };
         if let Some(ending) = ending {
-            let flight = self.flights.remove(&event.uuid).unwrap_or_default();
+            let mut flight = self.flights.remove(&event.uuid).unwrap_or_default();
             if !flight.open.is_empty() || ["succeeded", "failed"].contains(&kind) {
                 let result = event.result.as_deref().filter(|result| *result != "None").map(shown);
-                add_step(
-                    &mut watched,
-                    flight.open.last().copied().unwrap_or(flight.attempt).max(1),
-                    ending.clone(),
-                    result,
-                );
+                add_step(&mut watched, flight.open.pop().unwrap_or(flight.attempt).max(1), ending.clone(), result);
+            }
+            // The failures of earlier tries are yet to be reported.
+            if !flight.open.is_empty() {
+                self.flights.insert(event.uuid.clone(), flight);
             }
             watched.update.execution = ending;
         }

@@ -35,17 +35,25 @@ fn idle(worker: &str, pid: i64) -> Inspection {
 #[test]
 fn a_retry_that_overtakes_the_failure_before_it_is_the_next_attempt() {
     let none = Value::Null;
-    let events = [
-        ("received", json!({"retries": 0})),
-        ("started", none.clone()),
-        ("received", json!({"retries": 1})),
-        ("started", none.clone()),
-        ("retried", none.clone()),
-        ("succeeded", none),
-    ];
-    let (run, attempts) = after(&mut Tracker::default(), &events);
-    assert_eq!(attempts, [(1, State::Ended(Outcome::Error)), (2, State::Ended(Outcome::Success))]);
-    assert_eq!((run.state(), run.execution.finished_at), (State::Ended(Outcome::Success), Some(NOW)));
+    for last in [["retried", "succeeded"], ["succeeded", "retried"]] {
+        let events = [
+            ("received", json!({"retries": 0})),
+            ("started", none.clone()),
+            ("received", json!({"retries": 1})),
+            ("started", none.clone()),
+            ("retried", none.clone()),
+            ("received", json!({"retries": 2})),
+            ("started", none.clone()),
+            (last[0], none.clone()),
+            (last[1], none.clone()),
+        ];
+        let (run, attempts) = after(&mut Tracker::default(), &events);
+        assert_eq!(
+            attempts,
+            [(1, Outcome::Error), (2, Outcome::Error), (3, Outcome::Success)].map(|(n, it)| (n, State::Ended(it)))
+        );
+        assert_eq!((run.state(), run.execution.finished_at), (State::Ended(Outcome::Success), Some(NOW)));
+    }
 }
 
 #[test]

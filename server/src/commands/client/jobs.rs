@@ -8,7 +8,7 @@ use reqwest::Method;
 
 use super::{Options, print};
 use crate::api::Page;
-use crate::api::holds::NewHold;
+use crate::api::holds::{NewHold, Unparking};
 use crate::api::jobs::JobView;
 use crate::api::queues::{QueueSettings, QueueView};
 use crate::api::triggers::Webhook;
@@ -35,6 +35,9 @@ pub enum Command {
         /// Give up the window whose run was cancelled, in place of running it again
         #[arg(long, conflicts_with_all = ["writing", "park"])]
         skip_window: bool,
+        /// With --park, which of the parked runs go on: all, latest or skip
+        #[arg(long, requires = "park")]
+        backlog: Option<model::bulk::Backlog>,
     },
     /// Print a job's webhook address
     Webhook {
@@ -102,9 +105,9 @@ impl Command {
                     until.map(|until| parse_time_ahead(&until, &hold.options.zone, runner::now())).transpose()?;
                 hold.send(["pause", "pause-writing", "park"], &NewHold { reason, until })
             }
-            Self::Resume { hold, skip_window } => hold.send(
+            Self::Resume { hold, skip_window, backlog } => hold.send(
                 [if skip_window { "skip-window" } else { "resume" }, "resume-writing", "unpark"],
-                &NewHold::default(),
+                &Unparking { backlog },
             ),
             Self::Webhook { job, renew, options } => {
                 let api = options.open()?;
@@ -140,7 +143,7 @@ impl Command {
 
 impl Hold {
     /// `calls` are those for the whole job, for its writes, and for parking.
-    fn send(self, calls: [&str; 3], body: &NewHold) -> Exit {
+    fn send(self, calls: [&str; 3], body: &impl serde::Serialize) -> Exit {
         let (call, api) = (calls[usize::from(self.writing) + 2 * usize::from(self.park)], self.options.open()?);
         api.show(&api.call(Method::POST, &["jobs", &self.job, call], body)?, |job, zone| {
             job_table(std::slice::from_ref(job), zone)

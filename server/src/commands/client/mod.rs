@@ -1,8 +1,10 @@
 //! The commands for daily use. Each calls a server's API, and prints for people or, with `--json`, for scripts.
 
 pub mod apply;
+pub mod bulk;
 pub mod clusters;
 pub mod import;
+pub mod incidents;
 pub mod jobs;
 pub mod print;
 pub mod runs;
@@ -130,6 +132,11 @@ pub fn input(text: &str) -> Result<model::snapshot::Json> {
         _ => text.to_owned(),
     };
     model::snapshot::typed_json(&text)?.context("the input is empty")
+}
+
+/// Filters as `KEY=VALUE`.
+fn pairs(filters: &[String]) -> Result<Vec<(&str, &str)>> {
+    filters.iter().map(|filter| filter.split_once('=').with_context(|| format!("{filter} is not KEY=VALUE"))).collect()
 }
 
 /// Asks a question in the terminal.

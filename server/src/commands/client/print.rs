@@ -124,3 +124,15 @@ pub fn log_line(line: &Line, zone: &Zone) -> String {
     let step = line.step.as_deref().map(|step| format!("{step} | ")).unwrap_or_default();
     format!("{}{} {step}{}", cut.unwrap_or_default(), zone.local(line.at).format("%H:%M:%S"), line.text)
 }
+
+pub fn comparison(model::compare::Comparison { runs, rows, .. }: &model::compare::Comparison) -> String {
+    let row = |row: &model::compare::Difference| {
+        let subject = row.step.as_ref().map_or(row.subject.clone(), |step| format!("{step}: {}", row.subject));
+        let [this, other] = row
+            .values
+            .each_ref()
+            .map(|value| or_dash(value.as_ref(), |text| model::text::shorten(text, 60).into_owned()));
+        vec![format!("{} {subject}", if row.differs { '*' } else { ' ' }), this, other]
+    };
+    headed(&["* DIFFERS", &format!("#{}", runs[0]), &format!("#{}", runs[1])], rows.iter().map(row))
+}

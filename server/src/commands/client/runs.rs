@@ -3,7 +3,8 @@
 use std::process::ExitCode;
 use std::time::Duration;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
+use model::compare::Comparison;
 use model::snapshot::Json;
 use model::typed::{parse_time, parse_time_ahead};
 use model::{RunId, Status};
@@ -38,6 +39,14 @@ pub enum Command {
     },
     /// Show a run and its steps
     Show(OneRun),
+    /// Show what differs from the job's last good run
+    Compare {
+        #[command(flatten)]
+        run: OneRun,
+        /// Another run to compare with
+        #[arg(long, value_name = "ID")]
+        with: Option<String>,
+    },
     /// Print a run's log
     #[command(visible_alias = "logs")]
     Log {
@@ -138,10 +147,7 @@ impl Command {
     pub fn run(self) -> Exit {
         match self {
             Self::Runs { filters, job, status, limit, options } => {
-                let mut query = filters
-                    .iter()
-                    .map(|filter| filter.split_once('=').with_context(|| format!("{filter} is not KEY=VALUE")))
-                    .collect::<Result<Vec<_>>>()?;
+                let mut query = super::pairs(&filters)?;
                 query.extend(
                     [("job", &job), ("status", &status)]
                         .into_iter()
@@ -152,6 +158,13 @@ impl Command {
             Self::Show(OneRun { id, options }) => {
                 let api = options.open()?;
                 api.show(&api.get::<RunWithSteps>(&["runs", &id.to_string()], &[])?, print::run)
+            }
+            Self::Compare { run: OneRun { id, options }, with } => {
+                let (api, query) = (options.open()?, with.as_deref().map(|id| ("with", id)));
+                api.show(
+                    &api.get::<Comparison>(&["runs", &id.to_string(), "compare"], query.as_slice())?,
+                    |comparison, _| print::comparison(comparison),
+                )
             }
             Self::Log { run, follow, level, step } => {
                 let api = run.options.open()?;

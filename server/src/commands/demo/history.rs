@@ -8,7 +8,8 @@ use model::definition::JobDefinition;
 use model::execution::Execution;
 use model::log::{Burst, Level, LogChunk, LogPlace, Stream};
 use model::report::RunUpdate;
-use model::step::Step;
+use model::snapshot::{StepOutput, json_or_text};
+use model::step::{Kept, Step};
 use model::time::{DAY, SECOND};
 use model::{Outcome, Timestamp};
 
@@ -51,7 +52,7 @@ pub const PROFILES: [Profile; 4] = [
     },
     Profile {
         job: "invoice-export",
-        usual_items: 40.0,
+        usual_items: 1200.0,
         step_ms: 20,
         failure_rate: 0.0,
         error: "",
@@ -60,11 +61,17 @@ pub const PROFILES: [Profile; 4] = [
 ];
 
 impl Profile {
-    pub fn month_before(&self, now: Timestamp, job: &JobDefinition) -> Vec<RunUpdate> {
-        let Ok(Some(timetable)) = Slots::of(&job.timing, now) else { return Vec::new() };
+    /// With the length of their windows, if the job has any.
+    pub fn month_before(&self, now: Timestamp, job: &JobDefinition) -> (Vec<RunUpdate>, Option<i64>) {
+        let (timetable, window_ms) = (
+            Slots::of(&job.timing, now).ok().flatten(),
+            job.timing.windows.as_ref().and_then(|windows| windows.length_ms),
+        );
+        let after =
+            |at: Timestamp| window_ms.map(|length| at.floor(length) + length).or_else(|| timetable.as_ref()?.after(at));
         let (mut random, last) = (Rng::with_seed(7), now - 2 * self.step_ms * job.steps.len() as i64);
-        let slots = std::iter::successors(timetable.after(now - 30 * DAY), |slot| timetable.after(*slot));
-        slots.take_while(|slot| *slot < last).map(|slot| self.run(slot, now, job, &mut random)).collect()
+        let slots = std::iter::successors(after(now - 30 * DAY), |slot| after(*slot));
+        (slots.take_while(|slot| *slot < last).map(|slot| self.run(slot, now, job, &mut random)).collect(), window_ms)
     }
 
     fn run(&self, slot: Timestamp, now: Timestamp, job: &JobDefinition, random: &mut Rng) -> RunUpdate {
@@ -100,7 +107,23 @@ impl Profile {
             run.log.chunks.push(chunk);
             run.execution = Execution { started_at: run.execution.started_at, ..execution.clone() };
             let (name, stage) = (planned.name.clone(), planned.stage.clone());
-            run.steps.push(Step { name, attempt: 1, position: position as i64, stage, execution, ..Step::default() });
+            let output = (self.empty_for_ms > 0 && items == 0).then(|| StepOutput {
+                step: name.clone(),
+                attempt: 1,
+                json: json_or_text("[]"),
+            });
+            let (kept, output_bytes) = output.as_ref().map(|_| (Kept::Whole, 2)).unzip();
+            run.outputs.extend(output);
+            run.steps.push(Step {
+                name,
+                attempt: 1,
+                position: position as i64,
+                stage,
+                execution,
+                kept,
+                output_bytes,
+                ..Step::default()
+            });
         }
         run
     }

@@ -17,15 +17,22 @@ macro_rules! examples {
     };
 }
 
-const EXAMPLES: [(&str, &str); 7] = examples![
+const EXAMPLES: [(&str, &str); 12] = examples![
     "clickstream.toml",
     "regions-report.toml",
     "invoice-export.toml",
     "orders-load.toml",
     "orders.py",
     "partner-sync.toml",
-    "search-reindex.toml"
+    "rotate-password.toml",
+    "search-reindex.toml",
+    "warehouse-customers.toml",
+    "warehouse-payments.toml",
+    "warehouse-stock.toml",
+    "warehouse.sh"
 ];
+
+const SHOPS: usize = 12;
 
 #[derive(clap::Args)]
 #[command(mut_arg("data", |data| data.default_value("runboard-demo")))]
@@ -57,8 +64,18 @@ impl Demo {
                 let Ok(definition) = JobFile::read(&folder.join(profile.job).with_extension("toml")).definition else {
                     continue;
                 };
-                engine.store_generated(profile.job, profile.month_before(engine.now(), &definition)).await?;
-                session.trigger(profile.job, Trigger::Manual).await?;
+                let (runs, window_ms) = profile.month_before(engine.now(), &definition);
+                engine.store_generated(profile.job, runs, window_ms).await?;
+                if window_ms.is_none() {
+                    session.trigger(profile.job, Trigger::Manual).await?;
+                }
+            }
+            let loads = EXAMPLES.iter().filter_map(|(name, _)| {
+                name.strip_suffix(".toml").filter(|job| is_new && job.starts_with("warehouse"))
+            });
+            for (job, shop) in loads.flat_map(|job| (1..=SHOPS).map(move |shop| (job, shop))) {
+                let input = model::snapshot::typed_json(&format!(r#"{{"shop": {shop}}}"#))?;
+                session.trigger(job, engine::Request { input, ..Trigger::Api.into() }).await?;
             }
             server.run(true).await
         })

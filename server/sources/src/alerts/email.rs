@@ -1,0 +1,89 @@
+//! Email, through an SMTP server.
+
+use std::time::Duration;
+
+use async_trait::async_trait;
+use lettre::message::header::{ContentType, HeaderName, HeaderValue};
+use lettre::message::{Mailbox, MessageBuilder};
+use lettre::transport::smtp::AsyncSmtpTransportBuilder;
+use lettre::{AsyncSmtpTransport, AsyncTransport, Tokio1Executor};
+use model::Timestamp;
+use model::alert::{ChannelKind, Field, Message, Settings};
+use reqwest::Url;
+
+use super::{Refusal, Service, setting};
+use crate::text;
+
+const PATIENCE: Duration = Duration::from_secs(20);
+
+pub(super) struct Email;
+
+#[async_trait]
+impl Service for Email {
+    fn kind(&self) -> ChannelKind {
+        let fields = &[
+            Field {
+                key: "server",
+                label: "SMTP server",
+                example: "smtp://user:password@mail.example.com:587",
+                is_secret: true,
+            },
+            Field { key: "from", label: "From", example: "runboard@example.com", is_secret: false },
+            Field { key: "to", label: "To, separated by commas", example: "on-call@example.com", is_secret: false },
+        ];
+        ChannelKind { key: "email", label: "Email", fields }
+    }
+
+    fn check(&self, settings: &mut Settings) -> Result<(), String> {
+        transport(settings).and(addressed(settings)).map(drop)
+    }
+
+    async fn send(&self, settings: &Settings, message: &Message, _: Timestamp) -> Result<(), Refusal> {
+        let automatic = HeaderValue::new(HeaderName::new_from_ascii_str("Auto-Submitted"), "auto-generated".into());
+        let mail =
+            addressed(settings).map_err(Refusal::passing)?.subject(message.subject()).header(ContentType::TEXT_PLAIN);
+        let mail = mail
+            .message_id(Some(format!("<{}@runboard>", message.id)))
+            .date(message.at.to_utc().into())
+            .raw_header(automatic);
+        let mail = mail
+            .body(format!("{}\n\n{}\n", message.body(), message.link))
+            .map_err(|error| Refusal::passing(error.to_string()))?;
+        let transport = transport(settings).map_err(Refusal::passing)?.build::<Tokio1Executor>();
+        match tokio::time::timeout(PATIENCE, transport.send(mail)).await {
+            Ok(Ok(_)) => Ok(()),
+            // Even a 5xx is tried again: it is mostly a password or an address, which someone can mend.
+            Ok(Err(error)) if error.status().is_some() => {
+                Err(Refusal::passing(format!("The mail server refused it: {error}")))
+            }
+            Ok(Err(error)) => {
+                Err(Refusal::passing(format!("The mail server is out of reach: {}", text::cause(&error))))
+            }
+            Err(_) => Err(Refusal::passing("The mail server did not answer within 20 seconds.")),
+        }
+    }
+}
+
+/// STARTTLS is required unless the server is on this machine, or the address says `?tls=none`.
+fn transport(settings: &Settings) -> Result<AsyncSmtpTransportBuilder, String> {
+    let expected = "server: expected an address such as smtp://user:password@host:587, or smtps:// for port 465";
+    let text = setting(settings, "server");
+    let mut url = Url::parse(&if text.contains("://") { text.to_owned() } else { format!("smtp://{text}") })
+        .map_err(|_| expected)?;
+    let is_local = ["localhost", "127.0.0.1", "[::1]"].contains(&url.host_str().unwrap_or_default());
+    match url.query() {
+        Some("tls=none") => url.set_query(None),
+        None if url.scheme() == "smtp" && !is_local => url.set_query(Some("tls=required")),
+        _ => {}
+    }
+    AsyncSmtpTransport::<Tokio1Executor>::from_url(url.as_str()).map_err(|_| expected.into())
+}
+
+fn addressed(settings: &Settings) -> Result<MessageBuilder, String> {
+    let wrong = |key: &str| format!("{key}: expected an email address, such as on-call@example.com");
+    let from: Mailbox = setting(settings, "from").parse().map_err(|_| wrong("from"))?;
+    let to = setting(settings, "to").replace(';', ",");
+    let to: lettre::message::Mailboxes = to.trim_end_matches([',', ' ']).parse().map_err(|_| wrong("to"))?;
+    to.iter().next().ok_or_else(|| wrong("to"))?;
+    Ok(to.into_iter().fold(lettre::Message::builder().from(from), MessageBuilder::to))
+}
