@@ -12,6 +12,12 @@ from aiosmtpd.smtp import AuthResult
 class Handler:
     refusals = int(sys.argv[2])
 
+    async def handle_RCPT(self, server, session, envelope, address, options):
+        if address.startswith("gone@"):
+            return "550 No such user"
+        envelope.rcpt_tos.append(address)
+        return "250 OK"
+
     async def handle_DATA(self, server, session, envelope):
         mail = message_from_bytes(envelope.content, policy=policy.default)
         fields = {"to": envelope.rcpt_tos, "headers": dict(mail.items()), "text": mail.get_content()}

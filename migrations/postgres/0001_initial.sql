@@ -453,7 +453,7 @@ CREATE TABLE bulk_runs (
     PRIMARY KEY (bulk_id)
 );
 
--- Watched runs whose systems took a restart without naming the new run.
+-- Watched runs whose systems took a restart, or may have, without naming the new run.
 CREATE TABLE asked_restarts (
     run_id BIGINT NOT NULL,
     PRIMARY KEY (run_id)

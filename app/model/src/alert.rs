@@ -87,10 +87,10 @@ impl Rule {
         }
     }
 
-    /// Leaving aside which jobs it has struck.
-    pub fn wants(&self, incident: &Incident) -> bool {
+    /// `failed_runs` are those of the rule's jobs.
+    pub fn wants(&self, incident: &Incident, failed_runs: i64) -> bool {
         match incident.kind {
-            IncidentKind::Failure => self.failures.is_some_and(|least| incident.run_count >= least),
+            IncidentKind::Failure => self.failures.is_some_and(|least| failed_runs >= least),
             IncidentKind::Missed => self.missed,
             IncidentKind::Volume => self.volume,
             kind => self.limit_ms(kind).is_some_and(|limit| incident.measured_ms >= limit),
@@ -188,7 +188,7 @@ impl Message {
             return if self.event == Event::Test {
                 "This channel works. Nothing is wrong."
             } else {
-                "This channel is told of no more of them for ten minutes. The list has them all."
+                "The rest are held back for ten minutes. The list has them all."
             }
             .into();
         };
@@ -216,6 +216,8 @@ words! {
         Waiting = "waiting",
         Sent = "sent",
         Failed = "failed",
+ /// A recovery, which the rule leaves out.
+ Skipped = "skipped",
     }
 }
 

@@ -37,8 +37,8 @@ pub struct Order {
     pub action: Action,
     /// A repeat with the same key starts nothing, and gives the first one's bulk action.
     pub key: Option<String>,
-    /// From the preview, so that runs made since are left alone.
-    pub up_to: Option<RunId>,
+    /// From the preview, so that runs which have come to match since are left alone.
+    pub up_to: Option<String>,
     /// Restart from the first step, not from the one that failed.
     #[serde(default)]
     pub whole: bool,
@@ -69,7 +69,7 @@ pub struct Preview {
     pub recovered: i64,
     /// The others, by the reason.
     pub left_out: Vec<Share>,
-    pub up_to: RunId,
+    pub up_to: String,
 }
 
 words! {
@@ -92,6 +92,13 @@ pub struct Flight {
     pub restarted_as: Option<RunId>,
     /// Another system took the restart, and did not name the new run. That is the job's next after this one.
     pub awaits_after: Option<RunId>,
+}
+
+impl Flight {
+    /// Its system has yet to answer.
+    pub fn is_unanswered(&self) -> bool {
+        self.restarted_as.or(self.awaits_after).is_none()
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -141,7 +148,7 @@ impl Bulk {
     /// How many more runs may have their turn now.
     pub fn room(&self) -> usize {
         let at_once = match self.order.action {
-            _ if self.state != BulkState::Running => 0,
+            _ if self.state != BulkState::Running || self.flying.iter().any(Flight::is_unanswered) => 0,
             _ if self.is_on_trial() => TRIAL_RUNS - self.verdicts.len(),
             Action::Restart => RESTARTS_AT_ONCE,
             _ => 500,

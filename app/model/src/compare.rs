@@ -92,7 +92,9 @@ impl Comparison {
         let mut rows = Rows { rows: &mut all, step: None };
         rows.executions(both.map(|side| Some(&side.run.execution)));
         rows.amounts("Wait time", both.map(|side| side.run.wait_ms()), 1000, duration);
-        rows.texts("Definition", both.map(|side| side.run.job_version.map(|version| format!("version {version}"))));
+        let versions = both.map(|side| side.run.job_version.map(|version| format!("version {version}")));
+        rows.add("Definition", versions, both[0].definition != both[1].definition);
+        rows.texts("Shard", both.map(|side| side.run.shard.map(|shard| shard.to_string())));
         let inputs = both.map(|side| side.input.clone());
         rows.add(
             "Input",

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use crate::Timestamp;
 use crate::stats::percentile;
 use crate::text::{counted, rough_count};
-use crate::time::DAY;
+use crate::time::{DAY, HOUR};
 
 /// Of all days together; a weekday needs this many of its dates.
 const LEAST_RUNS: usize = 5;
@@ -36,16 +36,17 @@ pub struct Norm {
 }
 
 impl Norm {
-    fn of(samples: &[&Sample]) -> Self {
+    /// It is often empty if `one_in` so many of the runs are.
+    fn of(samples: &[&Sample], one_in: usize) -> Self {
         let counts = samples.iter().filter_map(|sample| sample.items);
         let (mut items, empty): (Vec<i64>, Vec<i64>) = counts.partition(|items| *items > 0);
         let mut times: Vec<i64> = samples.iter().filter_map(|sample| sample.exec_ms).collect();
         items.sort_unstable();
-        // One bad run must not make the next seem normal.
-        let low = (items.len() / 20).max(usize::from(items.len() >= 4));
+        // Two bad runs must not make a third seem normal.
+        let low = (items.len() / 20).max(2.min(items.len() / 2));
         Self {
             low_items: items.get(low).copied().unwrap_or(0),
-            is_often_empty: empty.len() >= 2 && 3 * empty.len() >= items.len(),
+            is_often_empty: empty.len() >= 2 && empty.len() * one_in >= empty.len() + items.len(),
             items: percentile(&mut items, 50).unwrap_or(0),
             median_ms: percentile(&mut times, 50).unwrap_or(0),
             longest_ms: percentile(&mut times, 99).unwrap_or(0),
@@ -57,6 +58,8 @@ impl Norm {
 pub struct Profile {
     /// Of the job's zone, when this was learned.
     pub offset_ms: i64,
+    /// A bit for each hour of the day in which most runs are empty.
+    pub idle_hours: i64,
     pub overall: Option<Norm>,
     /// From Monday.
     pub weekdays: [Option<Norm>; 7],
@@ -66,22 +69,34 @@ fn weekday(local: Timestamp) -> usize {
     (local.0.div_euclid(DAY) + 3).rem_euclid(7) as usize
 }
 
+fn hour(local: Timestamp) -> i64 {
+    local.0.rem_euclid(DAY) / HOUR
+}
+
 impl Profile {
     pub fn learn(mut samples: Vec<Sample>, offset_ms: i64) -> Self {
         samples.sort_by_key(|sample| sample.local);
         // A stretch of empty runs that has not ended may be the very fault to show.
-        if let Some(last_full) = samples.iter().rposition(|sample| sample.items != Some(0)) {
-            samples.truncate(last_full + 1);
-        } else {
-            return Self { offset_ms, ..Self::default() };
+        if samples.iter().filter(|sample| sample.items > Some(0)).count() >= LEAST_RUNS {
+            while samples.pop_if(|sample| sample.items == Some(0)).is_some() {}
         }
+        let overall = (samples.len() >= LEAST_RUNS).then(|| Norm::of(&Vec::from_iter(&samples), 4));
+        // Among a few dates, two outages are no habit.
+        let one_in = if overall.is_some_and(|norm| norm.is_often_empty) { 4 } else { 2 };
+        let is_idle = |wanted: &i64| {
+            let samples = Vec::from_iter(samples.iter().filter(|sample| hour(sample.local) == *wanted));
+            let empty_dates = BTreeSet::from_iter(
+                samples.iter().filter(|sample| sample.items == Some(0)).map(|sample| sample.local.floor(DAY)),
+            );
+            empty_dates.len() >= LEAST_DATES && Norm::of(&samples, 2).is_often_empty
+        };
+        let idle_hours = (0..24).filter(is_idle).map(|hour| 1 << hour).sum();
         let of_weekday = |day: usize| {
             let samples: Vec<_> = samples.iter().filter(|sample| weekday(sample.local) == day).collect();
             let dates: BTreeSet<_> = samples.iter().map(|sample| sample.local.floor(DAY)).collect();
-            (dates.len() >= LEAST_DATES).then(|| Norm::of(&samples))
+            (dates.len() >= LEAST_DATES).then(|| Norm::of(&samples, one_in))
         };
-        let overall = (samples.len() >= LEAST_RUNS).then(|| Norm::of(&Vec::from_iter(&samples)));
-        Self { offset_ms, overall, weekdays: std::array::from_fn(of_weekday) }
+        Self { offset_ms, idle_hours, overall, weekdays: std::array::from_fn(of_weekday) }
     }
 
     pub fn at(&self, at: Timestamp) -> Option<Norm> {
@@ -90,7 +105,8 @@ impl Profile {
 
     pub fn shortfall(&self, at: Timestamp, items: i64) -> Option<Shortfall> {
         let norm = self.at(at).unwrap_or_default();
-        let is_short = !norm.is_often_empty && (items == 0 || items * FAR_FEWER < norm.low_items);
+        let is_idle = self.idle_hours >> hour(at + self.offset_ms) & 1 == 1;
+        let is_short = !norm.is_often_empty && !is_idle && (items == 0 || items * FAR_FEWER < norm.low_items);
         is_short.then_some(Shortfall { items, usual: Some(norm.items).filter(|usual| *usual > 0) })
     }
 }

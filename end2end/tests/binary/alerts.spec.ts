@@ -22,7 +22,7 @@ test("a webhook is signed, honours Retry-After, and keeps its id and order acros
   await report(server, "orders", "failed", "no route");
   await report(server, "orders", "finished");
   const waiting = await until(async () => (await server.get("/deliveries")).items.find(({ attempts }) => attempts));
-  expect(waiting.problem).toBe(`${mock.url} answered 429 Too Many Requests. Slow down at ***`);
+  expect(waiting.problem).toBe(`${mock.url} answered 429 Too Many Requests. Slow down at /***`);
   await server.stop("SIGKILL");
   isDown = false;
   await server.start();
@@ -71,6 +71,10 @@ test("email goes through a real SMTP server, again after a refusal, with an erro
     expect(mail.to).toEqual(["a@example.com", "b@example.com"]);
     expect(mail.headers.Subject).toMatch(/^Failure in orders: <!channel> \*déjà\*/);
     expect(mail.text).toContain(`${server.url}/incidents/1?from=`);
+
+    await addChannel(server, "mail", { kind: "email", settings: { to: "gone@example.com, a@example.com" } });
+    expect((await server.post("/channels/mail/test")).problem).toContain("all but gone@example.com");
+    expect((await until(() => mails()[2])).to).toEqual(["a@example.com"]);
   } finally {
     await smtp.kill();
   }
@@ -125,6 +129,8 @@ test("an alert holds no secret, and its link begins with the public address", as
   await server.run("job");
   const { data } = await alerts.message(1);
   expect(data.summary).toBe("Failure in job: ERROR bad password ***");
+  await report(server, "other", "failed", "no route to postgres://app:hunter3@db/shop?api_key=hunter4");
+  expect(JSON.stringify(await alerts.message(2))).not.toContain("hunter");
   expect(data.link).toMatch(/^https:\/\/jobs.example.com\/incidents\/1\?/);
 });
 

@@ -62,3 +62,30 @@ test("watched runs are restarted through their webhook, and judged by what they 
   const again = await server.post("/bulk/preview?status=failed", { action: "restart" });
   expect(again.chosen).toBe(1);
 });
+
+test("a restart's calls go through although both jobs are parked", async ({ server }) => {
+  await server.define({ caller: '[[step]]\ncall = "callee"', callee: step("work", BROKEN) });
+  await server.run("caller");
+  await server.post("/incidents/1/park");
+  server.write("fixed", "");
+  const { id } = await server.post("/bulk?incident=1", { action: "restart" });
+  expect(await ended(server, id)).toMatchObject({ total: 1, done: 1 });
+});
+
+test("a slow webhook holds up no other bulk action, and is not called after an abort", async ({ server }) => {
+  const answers = [];
+  const mock = await mockHttp((_, response) => answers.push(response));
+  await server.post(
+    "/reports",
+    ["1", "2", "3"].map((external_id) => ({ job: "cron", external_id, status: "running" })),
+  );
+  await server.text("/jobs/cron/watch", "PUT", { cancel_url: mock.url });
+  await server.post("/bulk?job=cron", { action: "cancel" });
+  await until(() => answers.length === 1);
+  await server.define({ own: step("work", gate("never")) });
+  await server.post("/bulk", { action: "cancel", ids: [await server.trigger("own")] });
+  expect((await ended(server, 2)).done).toBe(1);
+  await server.post("/bulk/1/abort");
+  answers[0].end();
+  expect([(await ended(server, 1)).begun, answers.length]).toEqual([1, 1]);
+});

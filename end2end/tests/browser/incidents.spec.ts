@@ -98,7 +98,7 @@ test("logs are searched across runs, and a match opens at its line", async ({ se
     [1, 2, 3].map((n) => ({ job: "a", external_id: String(n), status: "finished", log: log(n) })),
   );
   await open("/history");
-  await page.getByLabel("Search their logs").fill("deadlock");
+  await page.getByLabel("Search logs").fill("deadlock");
   await page.keyboard.press("Enter");
   await expect(page.locator("td.logged")).toHaveText(["row 7: Deadlock <detected>"]);
   await expect(page.locator("td mark")).toHaveText("Deadlock");

@@ -91,6 +91,8 @@ struct Shared {
     traffic: cases::sources::Unstored,
     imports: cases::imports::Imports,
     log_fetches: cases::outside_logs::Fetches,
+    /// The minute in which alerts that were held back were last looked for.
+    caught_up_in: std::sync::atomic::AtomicI64,
 }
 
 impl Engine {
@@ -128,6 +130,7 @@ impl Engine {
             traffic: Default::default(),
             imports: cases::imports::Imports::new(settings.uploads),
             log_fetches: Default::default(),
+            caught_up_in: Default::default(),
         }))
     }
 

@@ -13,3 +13,4 @@ pub mod sqs;
 pub mod webhook;
 
 pub use connection::{Connection, Restart, Sink};
+pub use text::without_credentials;

@@ -17,7 +17,7 @@ pub(crate) fn error(text: &str) -> Option<String> {
 }
 
 /// Masks the password in a URL, and the value in the likes of `password=...`.
-pub(crate) fn without_credentials(text: &str) -> String {
+pub fn without_credentials(text: &str) -> String {
     static CREDENTIAL: LazyLock<Regex> = LazyLock::new(|| {
         Regex::new(r#"(?i)(://[^/\s:@]*:)[^/\s]+(@)|((?:password|passwd|pwd|secret|token|signature|\bsig|_key)=['"]?)[^\s&;,'"]+"#).expect("it is valid")
     });

@@ -57,7 +57,10 @@ pub async fn call(url: &str, action: Action, job: &Job, run: &Run, by: &str, inp
     let why = match request.body(serde_json::to_vec(&body).expect("it is plain data")).send().await {
         Ok(response) if response.status().is_success() => return Ok(()),
         Ok(response) => format!("answered {}", response.status()),
-        Err(error) if error.is_timeout() => "did not answer within 10 seconds, and may or may not have acted".into(),
+        Err(error) if error.is_timeout() && !error.is_connect() => {
+            let why = "did not answer within 10 seconds, and may or may not have acted";
+            return Err(Error::Unavailable(format!("The {action} webhook at {} {why}.", host(url))));
+        }
         Err(error) => format!("is out of reach: {}", text::cause(&error.without_url())),
     };
     Err(Error::Conflict(format!("The {action} webhook at {} {why}.", host(url))))

@@ -10,16 +10,21 @@ use utoipa::{IntoParams, ToSchema};
 
 use super::{Answer, Caller, Page, parse, text};
 
-/// List alert channels, without their secrets
+/// List alert channels, without their addresses and keys
 #[utoipa::path(get, path = "/channels", responses((status = 200, description = "Every channel", body = Page<Channel>)))]
 pub async fn channels(Extension(session): Caller) -> Answer<Json<Page<Channel>>> {
     Ok(Json(Page { items: session.channels().await?, next: None }))
 }
 
-/// Add or change a channel. A setting that is left out stays as it is
+/// Add or change a channel. A setting or a rule that is left out stays as it is
 #[utoipa::path(put, path = "/channels/{name}", operation_id = "saveChannel", params(("name" = String, Path)), request_body = Channel, responses((status = 200, description = "The channel", body = Channel)))]
 pub async fn save(Extension(session): Caller, Path(name): Path<String>, body: Bytes) -> Answer<Json<Channel>> {
-    Ok(Json(session.save_channel(Channel { name, ..parse(text(&body)?)? }, false).await?))
+    let mut channel = Channel { name, ..parse(text(&body)?)? };
+    if parse::<serde_json::Value>(text(&body)?)?.get("rule").is_none() {
+        let stored = session.channels().await?.into_iter().find(|stored| stored.name == channel.name);
+        channel.rule = stored.map(|stored| stored.rule).unwrap_or_default();
+    }
+    Ok(Json(session.save_channel(channel, false).await?))
 }
 
 /// Remove a channel, with its log

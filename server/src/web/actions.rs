@@ -47,7 +47,7 @@ pub(super) struct Fields {
     pub verb: String,
     pub backlog: Option<Backlog>,
     pub key: Option<String>,
-    pub up_to: Option<RunId>,
+    pub up_to: Option<String>,
     pub whole: bool,
 }
 

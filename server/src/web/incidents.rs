@@ -41,7 +41,7 @@ pub(super) async fn begin_bulk(
         let order = Order {
             action: form.verb.parse()?,
             key: form.key.clone(),
-            up_to: form.up_to,
+            up_to: form.up_to.clone(),
             whole: form.whole,
             backlog: form.backlog,
         };
@@ -82,7 +82,11 @@ async fn set(session: &Session, action: &str, typed: &Typed, headers: &HeaderMap
     let name = text("name");
     let done = match action {
         "add" | "save" => {
-            format!("{} was saved. Send it a test.", session.save_channel(channel(typed)?, action == "add").await?.name)
+            let Channel { name, rule, .. } = session.save_channel(channel(typed)?, action == "add").await?;
+            format!(
+                "{name} was saved, and covers {} now.",
+                model::text::counted(session.count_jobs(&rule.jobs).await? as i64, "job")
+            )
         }
         "remove" => session.delete_channel(name).await.map(|()| format!("{name} was removed."))?,
         "test" => match session.test_channel(name).await?.problem {

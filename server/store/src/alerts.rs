@@ -1,9 +1,12 @@
 //! Channels, silences and the outbox.
 
-use model::alert::{Channel, Delivery, Event, Message, Silence};
+use model::alert::{Channel, Delivery, DeliveryState, Event, Message, Silence};
 use model::{Result, Timestamp};
 
 use crate::{Arg, Conn, Row, Sql, Tx, ids};
+
+/// Longer than any attempt. If its server dies, a message is taken up again after this.
+pub const CLAIM_MS: i64 = 45 * model::time::SECOND;
 
 pub async fn channels(conn: &mut Conn) -> Result<Vec<Channel>> {
     conn.all(sql!("SELECT channel FROM channels ORDER BY name"), Row::required_json).await
@@ -12,8 +15,8 @@ pub async fn channels(conn: &mut Conn) -> Result<Vec<Channel>> {
 /// What waits for it is tried at once, since the change may have mended it.
 pub async fn save_channel(tx: &mut Tx, channel: &Channel, now: Timestamp) -> Result<()> {
     let upsert = "INSERT INTO channels (name, channel, free_at) VALUES (?, ?, 0)
-        ON CONFLICT (name) DO UPDATE SET channel = excluded.channel, free_at = 0";
-    tx.execute(sql!(upsert, channel.name.as_str(), Arg::json(Some(channel)))).await?;
+        ON CONFLICT (name) DO UPDATE SET channel = excluded.channel, free_at = CASE WHEN channels.free_at > ? THEN 0 ELSE channels.free_at END";
+    tx.execute(sql!(upsert, channel.name.as_str(), Arg::json(Some(channel)), now + CLAIM_MS)).await?;
     tx.execute(sql!(
         "UPDATE deliveries SET due_at = ? WHERE state = 'waiting' AND channel = ?",
         now,
@@ -54,7 +57,7 @@ pub async fn end_silences(tx: &mut Tx, id: Option<i64>, now: Timestamp) -> Resul
 }
 
 /// Gives the id of the first.
-pub async fn enqueue(tx: &mut Tx, messages: &[(&str, Message)]) -> Result<i64> {
+pub async fn enqueue(tx: &mut Tx, messages: &[(&str, Message)], state: DeliveryState) -> Result<i64> {
     let first = ids::take(tx, "deliveries", messages.len()).await?;
     let row = |((channel, message), id): (&(&str, Message), i64)| {
         let incident = message.incident.as_ref().map(|incident| incident.id);
@@ -65,7 +68,7 @@ pub async fn enqueue(tx: &mut Tx, messages: &[(&str, Message)]) -> Result<i64> {
             message.event.as_str(),
             message.at,
             Arg::json(Some(message)),
-            "waiting",
+            state.as_str(),
             0_i64,
             message.at
         ]

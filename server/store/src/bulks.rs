@@ -20,16 +20,30 @@ pub struct Candidate {
     pub window: Option<Window>,
     /// The latest run that restarted or retried it. A retry that is only backing off does not count.
     pub successor: Option<RunId>,
+    /// It was, or the run that it restarts was.
     pub is_scheduled: bool,
     pub has_input: bool,
     pub is_restart_asked: bool,
     is_watched: bool,
+    started_at: Option<Timestamp>,
+    ended_at: Option<Timestamp>,
     is_cancelled: bool,
     has_held_writes: bool,
     handle: Option<Box<model::watched::Handle>>,
 }
 
 impl Candidate {
+    /// As far as its times tell.
+    pub fn state_at(&self, at: Timestamp) -> State {
+        match self.state {
+            State::Ended(_) if self.ended_at <= Some(at) => self.state,
+            State::Running | State::Ended(_) if self.started_at.is_some_and(|started| started <= at) => State::Running,
+            State::Scheduled | State::Parked => self.state,
+            _ if self.scheduled_at > at => State::Scheduled,
+            _ => State::Queued,
+        }
+    }
+
     /// Enough of it to judge which actions it allows.
     pub fn outline(&self) -> Run {
         let mut run = Run::waiting(self.id, self.job, Trigger::External, self.scheduled_at, self.scheduled_at);
@@ -49,7 +63,12 @@ pub async fn candidates(conn: &mut Conn, ids: impl IntoIterator<Item = RunId>) -
     let select = "SELECT id, job_id, kind, state, scheduled_at, parent_id, window_start, window_end,
         (SELECT MAX(id + 0) FROM runs AS later WHERE later.restart_of = runs.id AND later.kind + 0 <> 3
             AND (later.attempt > 0 OR later.external_id IS NOT NULL OR later.state + 0 = 3 OR (later.retry = 0 AND later.state + 0 <> 25))),
-        handle, CAST(CASE WHEN triggered_by = 'scheduled' THEN 1 ELSE 0 END + CASE WHEN external_id IS NULL THEN 0 ELSE 2 END
+        handle, started_at, end_stored, CAST(CASE WHEN triggered_by = 'scheduled' THEN 1 WHEN restart_of IS NULL THEN 0 ELSE (
+                WITH RECURSIVE line (before, made_by) AS (SELECT runs.restart_of, runs.triggered_by UNION ALL
+                    SELECT earlier.restart_of, earlier.triggered_by FROM line CROSS JOIN runs AS earlier
+                    WHERE earlier.id = line.before AND line.made_by <> 'scheduled')
+                SELECT COUNT(*) FROM line WHERE made_by = 'scheduled') END
+            + CASE WHEN external_id IS NULL THEN 0 ELSE 2 END
             + CASE WHEN cancelled_by IS NULL THEN 0 ELSE 4 END + CASE WHEN writes = 1 THEN 8 ELSE 0 END
             + CASE WHEN EXISTS (SELECT 1 FROM snapshots WHERE run_id = runs.id AND step = '') THEN 16 ELSE 0 END
             + COALESCE((SELECT 32 FROM asked_restarts WHERE run_id = runs.id), 0) AS BIGINT)
@@ -58,7 +77,8 @@ pub async fn candidates(conn: &mut Conn, ids: impl IntoIterator<Item = RunId>) -
         let (id, job, kind, state, scheduled_at, parent) =
             (row.get()?, row.get()?, row.get()?, row.get()?, row.get()?, row.get()?);
         let window = row.get::<Option<_>>()?.zip(row.get()?).map(|(start, end)| Window { start, end });
-        let (successor, handle, flags) = (row.get()?, row.json()?, row.get::<i64>()?);
+        let (successor, handle, started_at, ended_at, flags) =
+            (row.get()?, row.json()?, row.get()?, row.get()?, row.get::<i64>()?);
         let [is_scheduled, is_watched, is_cancelled, has_held_writes, has_input, is_restart_asked] =
             [1, 2, 4, 8, 16, 32].map(|bit| flags & bit != 0);
         Ok(Candidate {
@@ -74,6 +94,8 @@ pub async fn candidates(conn: &mut Conn, ids: impl IntoIterator<Item = RunId>) -
             has_input,
             is_restart_asked,
             is_watched,
+            started_at,
+            ended_at,
             is_cancelled,
             has_held_writes,
             handle,
@@ -157,4 +179,13 @@ pub async fn latest(conn: &mut Conn, incident: Option<i64>, limit: usize) -> Res
     let condition = incident.map(|id| sql!("WHERE incident_id = ?", id)).unwrap_or_default();
     conn.all(sql!("SELECT bulk FROM bulks").then(condition).then("ORDER BY id DESC").limit(limit), Row::required_json)
         .await
+}
+
+/// The first run of a job that was made after that one.
+pub async fn next_of_job(conn: &mut Conn, job: JobId, after: RunId) -> Result<Option<RunId>> {
+    conn.first(
+        sql!("SELECT id FROM runs WHERE id > ? AND job_id + 0 = ? AND state + 0 <> 29 ORDER BY id LIMIT 1", after, job),
+        Row::get,
+    )
+    .await
 }

@@ -12,25 +12,28 @@ use crate::{Conn, Row, Tx};
 /// A profile from fewer runs than this is learned again whenever their number has grown by a quarter.
 const MATURE_RUNS: i64 = 200;
 
-/// Six numbers for all days and then for each weekday. The first of each is -1 where there is no norm; the last is the offset.
+/// Five numbers for all days and then for each weekday, of which the first is -1 where there is no norm. Then the offset
+/// and the idle hours.
 fn pack(profile: &Profile) -> Vec<u8> {
-    pack_numbers([profile.overall].into_iter().chain(profile.weekdays).flat_map(|norm| {
+    let norms = [profile.overall].into_iter().chain(profile.weekdays).flat_map(|norm| {
         let Norm { items, low_items, is_often_empty, median_ms, longest_ms } =
             norm.unwrap_or(Norm { items: -1, ..Norm::default() });
-        [items, low_items, is_often_empty.into(), median_ms, longest_ms, profile.offset_ms]
-    }))
+        [items, low_items, is_often_empty.into(), median_ms, longest_ms]
+    });
+    pack_numbers(norms.chain([profile.offset_ms, profile.idle_hours]))
 }
 
 pub(crate) fn unpack(bytes: &[u8]) -> Profile {
-    let mut profile = Profile::default();
-    let places = [&mut profile.overall].into_iter().chain(&mut profile.weekdays);
-    for (place, [items, low_items, often_empty, median_ms, longest_ms, offset_ms]) in places.zip(unpack_numbers(bytes))
-    {
-        *place =
-            (items >= 0).then_some(Norm { items, low_items, is_often_empty: often_empty == 1, median_ms, longest_ms });
-        profile.offset_ms = offset_ms;
+    let [offset_ms, idle_hours] = unpack_numbers(bytes).last().unwrap_or_default();
+    let mut norms = unpack_numbers(bytes).map(|[items, low_items, often_empty, median_ms, longest_ms]| {
+        (items >= 0).then_some(Norm { items, low_items, is_often_empty: often_empty == 1, median_ms, longest_ms })
+    });
+    Profile {
+        offset_ms,
+        idle_hours,
+        overall: norms.next().flatten(),
+        weekdays: std::array::from_fn(|_| norms.next().flatten()),
     }
-    profile
 }
 
 /// Those that have waited longest come first.

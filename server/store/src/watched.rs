@@ -95,3 +95,7 @@ pub async fn attempts(conn: &mut Conn, runs: &[RunId]) -> Result<Vec<(RunId, i64
 pub async fn note_restart_asked(tx: &mut Tx, run: RunId) -> Result<()> {
     tx.execute(sql!("INSERT INTO asked_restarts (run_id) VALUES (?) ON CONFLICT DO NOTHING", run)).await
 }
+
+pub async fn forget_restart_asked(tx: &mut Tx, run: RunId) -> Result<()> {
+    tx.execute(sql!("DELETE FROM asked_restarts WHERE run_id = ?", run)).await
+}

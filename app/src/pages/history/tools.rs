@@ -30,7 +30,7 @@ pub(super) fn view(query: &HistoryQuery, views: Vec<SavedView>) -> AnyView {
 
 fn log_search(query: &HistoryQuery) -> AnyView {
     let others = query.list_link().without(&["logged"]).hidden_fields();
-    view! { <form id="log-search" action=HISTORY>{search_field("logged", "Search their logs", query.link.get("logged"))}{others}</form> }.into_any()
+    view! { <form id="log-search" action=HISTORY>{search_field("logged", "Search logs", query.link.get("logged"))}{others}</form> }.into_any()
 }
 
 fn columns(query: &HistoryQuery) -> AnyView {

@@ -65,6 +65,7 @@ fn look(delivery: &Delivery) -> Look {
     let (tone, icon, label) = match (delivery.state, &delivery.problem) {
         (DeliveryState::Sent, _) => ("good", Icon::Success, "Sent"),
         (DeliveryState::Failed, _) => ("bad", Icon::Failure, "Failed"),
+        (DeliveryState::Skipped, _) => ("muted", Icon::Skipped, "Not sent"),
         (_, Some(_)) => ("bad", Icon::Restart, "Retrying"),
         _ => ("idle", Icon::Queued, "Waiting"),
     };
@@ -77,7 +78,8 @@ pub(super) fn outcome(viewer: &Viewer, Delivery { state, attempts, due_at, probl
         (DeliveryState::Sent, _) if *attempts > 1 => format!("Sent at {at}, after {tries}."),
         (DeliveryState::Sent, _) => format!("Sent at {at}."),
         (DeliveryState::Failed, why) => format!("Given up after {tries}. {}", why.as_deref().unwrap_or_default()),
-        (_, Some(why)) => format!("Tried again at {at}, after {tries}. {why}"),
+        (DeliveryState::Skipped, _) => "Its rule leaves out recovery.".into(),
+        (_, Some(why)) => format!("Will be tried again at {at}, after {tries}. {why}"),
         _ => "Waiting to be sent.".into(),
     }
 }

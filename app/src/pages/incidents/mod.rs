@@ -111,7 +111,7 @@ fn row(viewer: &Viewer, incident: &Incident) -> AnyView {
     view! {
         <tr id=format!("incident-{}", incident.id)>
             <td>{look(incident).badge()}</td>
-            <th scope="row" class="progress"><a class="cause" href=Link::incident(incident.id).to_string() data-row>{cause}</a><small>{format!("{} · {}", incident.id, incident.kind.label())}</small></th>
+            <th scope="row" class="progress"><a class="cause" href=Link::incident(incident.id).to_string() data-row>{cause}</a><small>{format!("Incident {} · {}", incident.id, incident.kind.label())}</small></th>
             <td>{struck}</td>
             <td data-label="Began">{viewer.time_beside(incident.began_at, viewer.now)}</td>
             <td data-label="Last seen">{format!("{} ago", rough_duration(viewer.now.since(incident.last_at)))}</td>

@@ -13,10 +13,12 @@ use store::{Conn, jobs};
 use crate::Engine;
 
 pub(super) const RECOVERED: &str = "It has recovered.";
+const STARTED_BY_ANOTHER: &str = "Another of these runs started it, and stands for it.";
 const NAMED_JOBS: usize = 10;
 
 pub(crate) struct Choice {
     action: Action,
+    now: Timestamp,
     /// In the order of their turns.
     pub chosen: Vec<Candidate>,
     pub left_out: Vec<(RunId, &'static str)>,
@@ -38,11 +40,19 @@ impl Choice {
         jobs.iter_mut().for_each(|job| engine.look_up(job));
         let mut choice = Self {
             action,
+            now: engine.now(),
             chosen: runs,
             left_out: Vec::new(),
             jobs: jobs.into_iter().map(|job| (job.id, job)).collect(),
         };
         if action == Action::Restart {
+            // Whatever becomes of a caller that failed, its calls are not made without it.
+            let failed: HashSet<RunId> =
+                choice.chosen.iter().filter(|run| run.state.has_failed()).map(|run| run.id).collect();
+            choice.leave_out(|run, job| {
+                (run.kind == RunKind::Child && job.own.is_some() && failed.contains(&run.parent?))
+                    .then_some(STARTED_BY_ANOTHER)
+            });
             choice.leave_out(|run, _| {
                 (run.state == State::Ended(Outcome::Success) && !even_successes).then_some("It succeeded.")
             });
@@ -128,10 +138,7 @@ impl Choice {
             (latest[&work(run, job)?] != run.id).then_some("A later run has the same work to do, and stands for it.")
         });
         let picked: HashSet<RunId> = self.chosen.iter().map(|run| run.id).collect();
-        self.leave_out(|run, _| {
-            (run.kind == RunKind::Child && picked.contains(&run.parent?))
-                .then_some("It is a part of another of these runs.")
-        });
+        self.leave_out(|run, _| picked.contains(&run.parent?).then_some(STARTED_BY_ANOTHER));
 
         self.chosen.sort_by_key(|run| (run.window.map_or(run.scheduled_at, |window| window.start), run.id));
         let mut tried = HashSet::new();
@@ -140,7 +147,7 @@ impl Choice {
         self.chosen.splice(..0, trial);
     }
 
-    pub fn preview(&self, up_to: RunId) -> Preview {
+    pub fn preview(&self, up_to: String) -> Preview {
         fn shares<'a>(names: impl Iterator<Item = &'a str>) -> Vec<Share> {
             let mut counts = BTreeMap::new();
             names.for_each(|name| *counts.entry(name).or_insert(0) += 1);
@@ -170,6 +177,7 @@ impl Choice {
     pub fn dropped(&self, backlog: Backlog) -> HashSet<RunId> {
         dropped_by(
             backlog,
+            self.now,
             self.chosen
                 .iter()
                 .map(|run| (run.job, run.scheduled_at, run.id, run.window.is_some() || run.kind != RunKind::Main)),
@@ -180,9 +188,11 @@ impl Choice {
 /// The parked runs that are cancelled. Each comes with whether it must go on: it has a window, or another run waits for it.
 pub(crate) fn dropped_by(
     backlog: Backlog,
+    now: Timestamp,
     runs: impl Iterator<Item = (JobId, Timestamp, RunId, bool)>,
 ) -> HashSet<RunId> {
-    let mut runs: Vec<_> = runs.filter(|(.., must_go_on)| !must_go_on && backlog != Backlog::All).collect();
+    let mut runs: Vec<_> =
+        runs.filter(|(_, due, _, must_go_on)| !must_go_on && *due <= now && backlog != Backlog::All).collect();
     runs.sort_unstable();
     let spared = usize::from(backlog == Backlog::Latest);
     runs.chunk_by(|a, b| a.0 == b.0)

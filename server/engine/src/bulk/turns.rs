@@ -33,6 +33,7 @@ impl Write for Advance {
     async fn apply(&self, ledger: &mut Ledger) -> Result<Self::Output> {
         let Some(before) = bulks::get(ledger.flushed().await?, self.bulk).await? else { return Ok(Vec::new()) };
         let mut bulk = before.clone();
+        pair_with_new_runs(ledger, &mut bulk.flying).await?;
         for flight in std::mem::take(&mut bulk.flying) {
             let is_over = land(ledger, &mut bulk, &flight).await?;
             bulk.flying.extend((!is_over).then_some(flight));
@@ -50,10 +51,23 @@ impl Write for Advance {
     }
 }
 
+/// Each new run of a job stands for one of the restarts that its system did not name.
+async fn pair_with_new_runs(ledger: &mut Ledger, flying: &mut [Flight]) -> Result<()> {
+    for index in 0..flying.len() {
+        let Flight { job_id, awaits_after: Some(after), .. } = flying[index] else { continue };
+        let Some(next) = bulks::next_of_job(ledger.tx(), job_id, after).await? else { continue };
+        (flying[index].restarted_as, flying[index].awaits_after) = (Some(next), None);
+        for other in flying.iter_mut().filter(|other| other.job_id == job_id) {
+            other.awaits_after = other.awaits_after.map(|after| after.max(next));
+        }
+    }
+    Ok(())
+}
+
 /// Counts its result, if that is known.
 async fn land(ledger: &mut Ledger, bulk: &mut Bulk, flight: &Flight) -> Result<bool> {
     let is_late = ledger.now.since(flight.since) > PATIENCE_MS;
-    if !is_late && flight.restarted_as.or(flight.awaits_after).is_none() {
+    if !is_late && flight.restarted_as.is_none() {
         return Ok(false);
     }
     let Some(job) = jobs::get(ledger.tx(), flight.job_id).await? else {
@@ -63,12 +77,6 @@ async fn land(ledger: &mut Ledger, bulk: &mut Bulk, flight: &Flight) -> Result<b
     let activity = &job.summary.activity;
     let again = match (flight.restarted_as, flight.awaits_after) {
         (Some(id), _) => ledger.run(id).await?,
-        (_, Some(newest))
-            if let Some(next) = activity.recent.iter().map(|run| run.id).filter(|id| *id > newest).min() =>
-        {
-            ledger.run(next).await?
-        }
-        _ if !is_late => return Ok(false),
         (_, Some(_)) => {
             bulk.unconfirmed += 1;
             bulk.judge(true);
@@ -120,6 +128,9 @@ async fn take_turns(ledger: &mut Ledger, engine: &Engine, bulk: &mut Bulk) -> Re
         let flight = Flight { run: run.id, job_id: run.job_id, since: now, restarted_as: None, awaits_after: None };
         if run.is_watched() {
             bulk.flying.push(flight);
+            if action == Action::Restart {
+                store::watched::note_restart_asked(ledger.tx(), run.id).await?;
+            }
             match watched.iter_mut().find(|(job, _)| job.id == run.job_id) {
                 Some((_, runs)) => runs.push(run),
                 None => watched.push((jobs[&run.job_id].clone(), vec![run])),

@@ -57,13 +57,16 @@ async fn named(conn: &mut Conn, name: &str) -> Result<Channel> {
     found.ok_or_else(|| Error::NotFound(format!("There is no channel named \"{}\".", shorten(name, 80))))
 }
 
-fn job_names(text: &str) -> Result<String> {
-    let text =
-        text.split([',', ';', '\n']).map(str::trim).filter(|name| !name.is_empty()).collect::<Vec<_>>().join(", ");
-    if text.len() > MOST_SETTING_BYTES {
-        Err(Error::invalid("jobs: this is too long. Use * to stand for many names."))
-    } else {
-        Ok(text)
+fn job_names(typed: &str) -> Result<String> {
+    let names = typed.split([',', ';', '\n']).map(|name| name.trim().trim_matches(['"', '\'']));
+    match Vec::from_iter(names.filter(|name| !name.is_empty())).join(", ") {
+        text if text.len() > MOST_SETTING_BYTES => {
+            Err(Error::invalid("jobs: this is too long. Use * to stand for many names."))
+        }
+        text if text.is_empty() && !typed.trim().is_empty() => {
+            Err(Error::invalid("jobs: this names none. Leave it empty for all."))
+        }
+        text => Ok(text),
     }
 }
 
@@ -86,6 +89,15 @@ impl Session {
         without_secrets(self.engine.write(Save { channel, is_new }).await?)
     }
 
+    /// Those that a rule or a silence names.
+    pub async fn count_jobs(&self, names: &str) -> Result<usize> {
+        let (all, names) = (
+            store::jobs::distinct(&mut self.read().await?, "name", "", usize::MAX >> 1).await?,
+            alerting::Names::new(names),
+        );
+        Ok(all.iter().filter(|job| names.has(job)).count())
+    }
+
     /// With its log, and what waits for it.
     pub async fn delete_channel(&self, name: &str) -> Result<()> {
         self.engine.write(Delete(name.to_owned())).await
@@ -103,11 +115,14 @@ impl Session {
                 "A silence must end in the future, and within {LONGEST_SILENCE_DAYS} days."
             )));
         }
-        let reason = reason.trim().to_owned();
+        let (reason, jobs) = (reason.trim().to_owned(), job_names(jobs)?);
+        if !jobs.is_empty() && self.count_jobs(&jobs).await? == 0 {
+            return Err(Error::invalid("No job has such a name. Separate names with commas, and use * for any text."));
+        }
         if !reason.is_empty() {
             check_name("The reason", &reason)?;
         }
-        self.engine.write(Hush(Silence { id: 0, jobs: job_names(jobs)?, reason, by: self.who.clone(), until })).await
+        self.engine.write(Hush(Silence { id: 0, jobs, reason, by: self.who.clone(), until })).await
     }
 
     pub async fn end_silence(&self, id: i64) -> Result<()> {
@@ -181,7 +196,7 @@ impl Write for Test {
     async fn apply(&self, ledger: &mut Ledger) -> Result<Self::Output> {
         let (channel, message) =
             (named(ledger.tx(), &self.0).await?, alerting::message(ledger, Event::Test, None, Vec::new()));
-        let id = alerts::enqueue(ledger.tx(), &[(&self.0, message.clone())]).await?;
+        let id = alerts::enqueue(ledger.tx(), &[(&self.0, message.clone())], DeliveryState::Waiting).await?;
         // Not due, so that the outbox leaves it to the caller.
         let due_at = ledger.now + 60 * SECOND;
         let delivery = Delivery {
@@ -219,6 +234,11 @@ impl Write for EndSilence {
     type Output = ();
 
     async fn apply(&self, ledger: &mut Ledger) -> Result<()> {
-        alerting::end_silences(ledger, Some(self.0)).await
+        let now = ledger.now;
+        if !alerts::end_silences(ledger.tx(), Some(self.0), now).await?.contains(&self.0) {
+            return Err(Error::NotFound(format!("There is no silence {}. It may have ended.", self.0)));
+        }
+        ledger.pages_changed();
+        alerting::catch_up(ledger).await
     }
 }

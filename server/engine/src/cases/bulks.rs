@@ -5,7 +5,7 @@ use model::action::Action;
 use model::areas::Bulks;
 use model::bulk::{Backlog, Bulk, BulkState, MAX_RUNS, Order, Pick, Preview};
 use model::filter::Condition;
-use model::history::Effort;
+use model::history::{Cursor, Effort};
 use model::text::grouped;
 use model::{Error, Result, RunId};
 use store::{bulks, monitor};
@@ -18,8 +18,8 @@ use crate::writer::{Ledger, Write};
 #[async_trait]
 impl Bulks for Session {
     async fn preview(&self, action: Action, pick: &Pick) -> Result<Preview> {
-        let up_to = monitor::newest_run(&mut self.read().await?).await?;
-        Ok(self.choose(action, pick, up_to).await?.preview(up_to))
+        let up_to = Cursor { scheduled_at: self.now(), id: monitor::newest_run(&mut self.read().await?).await? };
+        Ok(self.choose(action, pick, Some(up_to)).await?.preview(up_to.to_string()))
     }
 
     async fn bulks(&self, incident: Option<i64>, limit: usize) -> Result<Vec<Bulk>> {
@@ -32,7 +32,8 @@ impl Bulks for Session {
 }
 
 impl Session {
-    async fn choose(&self, action: Action, pick: &Pick, up_to: RunId) -> Result<Choice> {
+    /// `up_to` is the time of the preview, and the newest run then.
+    async fn choose(&self, action: Action, pick: &Pick, up_to: Option<Cursor>) -> Result<Choice> {
         let (mut ids, even_successes) = match pick {
             Pick::Runs(ids) => (ids.clone(), true),
             Pick::Matching(filter) => {
@@ -57,7 +58,7 @@ impl Session {
                 grouped(MAX_RUNS as i64)
             )));
         }
-        ids.retain(|id| *id <= up_to);
+        ids.retain(|id| up_to.is_none_or(|up_to| *id <= up_to.id));
         ids.sort_unstable();
         ids.dedup();
         // Reading the rows is most of the work, and two connections share it.
@@ -65,6 +66,13 @@ impl Session {
         let (older, newer) = ids.split_at(ids.len() / 2);
         let (mut runs, newer) = futures_util::try_join!(half(older), half(newer))?;
         runs.extend(newer);
+        if let Some(Cursor { scheduled_at: then, .. }) = up_to {
+            let admits = |state| if let Pick::Matching(filter) = pick { filter.admits(state) } else { true };
+            runs.retain(|run| {
+                let before = run.state_at(then);
+                before == run.state || (admits(before) && action != Action::Restart)
+            });
+        }
         Choice::make(&mut self.read().await?, &self.engine, action, runs, even_successes).await
     }
 
@@ -73,7 +81,13 @@ impl Session {
         if order.backlog.is_some() && order.action != Action::Unpark {
             return Err(Error::invalid("backlog: only unpark takes it."));
         }
-        let choice = self.choose(order.action, pick, order.up_to.unwrap_or(RunId(i64::MAX))).await?;
+        let up_to = order
+            .up_to
+            .as_deref()
+            .map(str::parse)
+            .transpose()
+            .map_err(|_| Error::invalid("up_to: pass what the preview gave."))?;
+        let choice = self.choose(order.action, pick, up_to).await?;
         let dropped = choice.dropped(order.backlog.unwrap_or(Backlog::All));
         let mut runs: Vec<RunId> = choice.chosen.iter().map(|run| run.id).collect();
         runs.sort_by_key(|run| !dropped.contains(run));

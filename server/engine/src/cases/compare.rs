@@ -21,7 +21,9 @@ pub(super) async fn runs(session: &Session, run: RunId, other: Option<RunId>) ->
         Some(other) => other,
         None => last_good(session, &detail).await?,
     };
-    Ok(Comparison::of([side(session, detail).await?, side(session, session.run(other).await?).await?]))
+    // A split run's steps are its shards', so the one that did worst stands for it.
+    let shard = detail.shards.iter().rev().max_by_key(|shard| shard.state()).and_then(|shard| shard.shard);
+    Ok(Comparison::of([side(session, detail, shard).await?, side(session, session.run(other).await?, shard).await?]))
 }
 
 /// The latest before it that succeeded with its usual volume or, if there is none, the latest of all.
@@ -43,12 +45,21 @@ async fn last_good(session: &Session, RunDetail { run, job, .. }: &RunDetail) ->
     Err(Error::Conflict(format!("{} has no other good run to compare with.", shorten(&job.name, 80))))
 }
 
-async fn side(session: &Session, RunDetail { run, job, mut steps, .. }: RunDetail) -> Result<Side> {
+async fn side(
+    session: &Session,
+    RunDetail { mut run, job, mut steps, shards, .. }: RunDetail,
+    shard: Option<i64>,
+) -> Result<Side> {
+    let mut worker = run.id;
+    if let Some(shard) = shards.iter().find(|other| other.shard == shard).or(shards.first()) {
+        (worker, steps, run.shard, run.agent) =
+            (shard.id, session.run(shard.id).await?.steps, shard.shard, shard.agent.clone());
+    }
     steps.retain(|step| step.parent.is_none() && step.execution.state != State::Scheduled);
     steps.truncate(MOST_STEPS);
     let mut shapes = std::collections::BTreeMap::new();
     for step in steps.iter().filter(|step| step.has_snapshot()) {
-        if let Some(json) = session.stored_json(step.reused_from.unwrap_or(run.id), Some(&step.name)).await? {
+        if let Some(json) = session.stored_json(step.reused_from.unwrap_or(worker), Some(&step.name)).await? {
             shapes.insert(step.name.clone(), runner::sized_work(json.get().len(), move || shape(&json)).await);
         }
     }

@@ -35,7 +35,11 @@ pub(super) async fn select(conn: &mut Conn, filter: &RunFilter) -> Result<Select
         kinds: RunKind::ALL
             .iter()
             .copied()
-            .filter(|kind| *kind == RunKind::Main || filter.also.contains(kind))
+            .filter(|kind| {
+                *kind == RunKind::Main
+                    || filter.also.contains(kind)
+                    || (*kind == RunKind::Shard && filter.logged().is_some())
+            })
             .collect(),
         states: State::all().filter(|state| filter.admits(*state)).collect(),
         from: filter.from.unwrap_or(Timestamp::MIN),

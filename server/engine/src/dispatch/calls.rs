@@ -7,6 +7,7 @@ use std::time::Duration;
 use async_trait::async_trait;
 use model::action::Action;
 use model::agent::{Call, Called};
+use model::hold::HoldKind;
 use model::run::{Run, RunKind, Trigger};
 use model::snapshot::Json;
 use model::{Error, Result, RunId};
@@ -63,11 +64,16 @@ impl Write for Call {
                 lost.id, job.name
             )));
         }
+        let (calling, mut job) = (jobs::get(ledger.tx(), caller.job_id).await?, job);
+        // A run that goes on although its job is parked would otherwise hang on its calls.
+        if calling.as_ref().is_some_and(|calling| calling.hold(HoldKind::Park).is_some()) {
+            job.holds.retain(|hold| hold.kind != HoldKind::Park);
+        }
         let run = Run {
             restart_of: failed_before.as_ref().map(|earlier| earlier.id),
             resumes: failed_before.is_some(),
             kind: if caller.kind == RunKind::Debug { RunKind::Debug } else { RunKind::Child },
-            actor: jobs::get(ledger.tx(), caller.job_id).await?.map(|job| job.name),
+            actor: calling.map(|job| job.name),
             parent_id: Some(caller.id),
             idempotency_key: Some(key),
             window: caller.window,

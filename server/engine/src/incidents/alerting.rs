@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use model::alert::{Channel, Event, Message};
+use model::alert::{Channel, DeliveryState, Event, Message};
 use model::incident::Incident;
 use model::time::MINUTE;
 use model::{Result, Timestamp};
@@ -47,15 +47,22 @@ fn address(incident: &Incident) -> String {
     }
 }
 
+fn keeps_state(channel: &Channel) -> bool {
+    sources::alerts::service(&channel.kind).is_ok_and(|service| service.keeps_state())
+}
+
 /// What a channel that was last told `told` is owed.
 fn owed(channel: &Channel, incident: &Incident, told: Option<Event>) -> Option<Event> {
-    let keeps_state = || sources::alerts::service(&channel.kind).is_ok_and(|service| service.keeps_state());
-    match (told, incident.is_open(), incident.acknowledged_by.is_some()) {
-        (Some(Event::Opened | Event::Acknowledged), false, _) => {
-            (channel.rule.recovery || keeps_state()).then_some(Event::Resolved)
+    // Whoever acknowledged it does not speak for a channel that has jobs of its own.
+    let is_seen = incident.acknowledged_by.is_some() && channel.rule.jobs.is_empty();
+    match (told, incident.is_open()) {
+        (Some(Event::Opened | Event::Acknowledged), false) => Some(Event::Resolved),
+        (Some(Event::Opened), true) => {
+            (incident.acknowledged_by.is_some() && keeps_state(channel)).then_some(Event::Acknowledged)
         }
-        (Some(Event::Opened), true, true) => keeps_state().then_some(Event::Acknowledged),
-        (None | Some(Event::Resolved), true, false) => channel.rule.wants(incident).then_some(Event::Opened),
+        (None | Some(Event::Resolved), true) => {
+            (!is_seen && channel.rule.wants(incident, incident.run_count)).then_some(Event::Opened)
+        }
         _ => None,
     }
 }
@@ -76,25 +83,29 @@ pub(crate) async fn announce(ledger: &mut Ledger, ids: Vec<i64>) -> Result<()> {
     if due.is_empty() {
         return Ok(());
     }
-    let mut jobs: HashMap<i64, Vec<String>> = HashMap::new();
+    let mut jobs: HashMap<i64, Vec<(String, i64)>> = HashMap::new();
     for (struck, name) in incidents::jobs(tx, due.iter().map(|incident| incident.id)).await? {
-        jobs.entry(struck.incident).or_default().push(name);
+        jobs.entry(struck.incident).or_default().push((name, struck.run_count));
     }
     let silenced = silenced(ledger, now).await?;
-    let mut messages = Vec::new();
+    let (mut messages, mut skipped) = (Vec::new(), Vec::new());
     for channel in &channels {
         let (names, recent) =
             (Names::new(&channel.rule.jobs), alerts::events_since(ledger.tx(), &channel.name, now - STORM.1).await?);
         let (mut opened, mut is_storm) =
             (recent.iter().filter(|event| **event == Event::Opened).count(), recent.contains(&Event::Storm));
         for (incident, event) in due.iter().filter_map(|incident| Some((*incident, owed_to(channel, incident)?))) {
-            let is_heard = |job: &&String| {
+            let is_heard = |(job, _): &&(String, i64)| {
                 names.has(job) && (event != Event::Opened || !silenced.iter().any(|names| names.has(job)))
             };
-            let named: Vec<String> =
-                jobs.get(&incident.id).into_iter().flatten().filter(is_heard).take(NAMED_JOBS).cloned().collect();
+            let heard: Vec<_> = jobs.get(&incident.id).into_iter().flatten().filter(is_heard).collect();
+            let is_wanted = !heard.is_empty() && channel.rule.wants(incident, heard.iter().map(|(_, runs)| runs).sum());
+            let named = heard.iter().take(NAMED_JOBS).map(|(job, _)| job.clone()).collect();
             match event {
-                Event::Opened if named.is_empty() => {}
+                Event::Opened if !is_wanted => {}
+                Event::Resolved if !channel.rule.recovery && !keeps_state(channel) => {
+                    skipped.push((channel.name.as_str(), message(ledger, event, Some(incident), named)));
+                }
                 Event::Opened if opened >= STORM.0 => {
                     messages.extend(
                         (!is_storm).then(|| (channel.name.as_str(), message(ledger, Event::Storm, None, Vec::new()))),
@@ -108,8 +119,11 @@ pub(crate) async fn announce(ledger: &mut Ledger, ids: Vec<i64>) -> Result<()> {
             }
         }
     }
-    if !messages.is_empty() {
-        alerts::enqueue(ledger.tx(), &messages).await?;
+    for (messages, state) in [(messages, DeliveryState::Waiting), (skipped, DeliveryState::Skipped)]
+        .iter()
+        .filter(|(messages, _)| !messages.is_empty())
+    {
+        alerts::enqueue(ledger.tx(), messages, *state).await?;
         ledger.alerts_wait();
     }
     Ok(())
@@ -124,14 +138,9 @@ async fn silenced(ledger: &mut Ledger, now: Timestamp) -> Result<Vec<Names>> {
         .collect())
 }
 
-/// Ends this silence and those whose time is up. What they kept quiet, and is still open, is told now.
-pub(crate) async fn end_silences(ledger: &mut Ledger, id: Option<i64>) -> Result<()> {
+/// Tells what is still open, and was held back by a silence or a storm, or is older than its channel.
+pub(crate) async fn catch_up(ledger: &mut Ledger) -> Result<()> {
     const MOST_TOLD: usize = 1000;
-    let now = ledger.now;
-    if alerts::end_silences(ledger.tx(), id, now).await?.is_empty() {
-        return Ok(());
-    }
-    ledger.pages_changed();
     let open = incidents::page(ledger.tx(), Some(model::incident::IncidentStatus::Open), i64::MAX, MOST_TOLD).await?;
     announce(ledger, open.iter().map(|incident| incident.id).collect()).await
 }

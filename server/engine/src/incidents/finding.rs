@@ -90,7 +90,8 @@ impl Finding {
             kind: self.kind,
             status: IncidentStatus::Open,
             fingerprint: self.fingerprint.clone(),
-            cause: self.cause.clone(),
+            // It is sent to other services.
+            cause: sources::without_credentials(&self.cause),
             sample_run: self.run,
             queue: self.queue.clone(),
             began_at: now,

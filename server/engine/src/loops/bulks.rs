@@ -31,7 +31,13 @@ impl Engine {
         let active = bulks::active(&mut self.0.db.read().await?).await?;
         for bulk in &active {
             let watched = self.write(Advance { bulk: bulk.id, engine: self.clone() }).await?;
-            call_outside(self, bulk, watched).await?;
+            let (engine, bulk) = (self.clone(), bulk.clone());
+            // Beside the loop, so that a slow system holds up no other bulk action.
+            tokio::spawn(async move {
+                if let Err(error) = call_outside(&engine, &bulk, watched).await {
+                    tracing::warn!("The answers to a bulk action could not be stored. {error}");
+                }
+            });
         }
         Ok(!active.is_empty())
     }

@@ -1,6 +1,7 @@
 //! Looks for what has gone on for longer than a channel's rule allows, and ends silences and quiet incidents.
 
 use std::collections::{BTreeMap, HashSet};
+use std::sync::atomic::Ordering;
 use std::time::Duration;
 
 use async_trait::async_trait;
@@ -9,6 +10,7 @@ use model::incident::{IncidentKind, QUIET_MS};
 use model::job::Job;
 use model::monitor::Usual;
 use model::text::{duration, rough_duration};
+use model::time::MINUTE;
 use model::{JobId, Result, Timestamp};
 use store::{Conn, alerts, incidents, jobs, monitor, queues};
 
@@ -33,7 +35,9 @@ impl Engine {
         let (mut conn, now) = (self.0.db.read().await?, self.now());
         let channels = alerts::channels(&mut conn).await?;
         let mut findings = find(&mut conn, &channels, now).await?;
+        let is_new_minute = self.0.caught_up_in.swap(now.0 / MINUTE, Ordering::Relaxed) != now.0 / MINUTE;
         let is_quiet = findings.is_empty()
+            && (!is_new_minute || channels.is_empty())
             && incidents::open_conditions(&mut conn).await?.iter().all(|incident| incident.failing_jobs == 0)
             && incidents::over(&mut conn, now - QUIET_MS).await?.is_empty()
             && alerts::silences(&mut conn).await?.iter().all(|silence| silence.until > now);
@@ -162,6 +166,8 @@ impl Write for Reconcile {
         }
         record(ledger, self.0.clone()).await?;
         resolve_those_over(ledger).await?;
-        alerting::end_silences(ledger, None).await
+        let now = ledger.now;
+        (!alerts::end_silences(ledger.tx(), None, now).await?.is_empty()).then(|| ledger.pages_changed());
+        alerting::catch_up(ledger).await
     }
 }

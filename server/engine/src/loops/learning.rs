@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 use async_trait::async_trait;
 use model::job::Job;
 use model::run::RunKind;
-use model::time::{DAY, HOUR, Zone as _};
+use model::time::{DAY, MINUTE, Zone as _};
 use model::usual::{Profile, Sample};
 use model::{JobId, Result, State, Status, Timestamp};
 use store::history::Selection;
@@ -18,7 +18,7 @@ use crate::writer::{Ledger, Write};
 const WEEKS: i64 = 5;
 /// Beyond its latest runs, a busy job is sampled at intervals, so that each time of day counts alike.
 const LATEST_RUNS: usize = 200;
-const STRIDE: (usize, i64) = (6, 3 * HOUR);
+const STRIDE: (usize, i64) = (6, 169 * MINUTE);
 const JOBS_PER_TICK: usize = 20;
 /// It rests this many times as long as it worked, so that it never takes much from reports and pages.
 const REST: u32 = 40;

@@ -14,8 +14,6 @@ use crate::Engine;
 use crate::writer::{Ledger, Write};
 
 const POLL: Duration = Duration::from_millis(500);
-/// Longer than any attempt. If its server dies, a message is taken up again after this.
-const CLAIM_MS: i64 = 30 * SECOND;
 const LONGEST_BACKOFF_MS: i64 = 5 * MINUTE;
 const GIVE_UP_MS: i64 = DAY;
 
@@ -32,18 +30,6 @@ impl Engine {
             _ = tokio::time::timeout(POLL, self.0.signals.alerts.notified()).await;
             while sending.try_join_next().is_some() {}
         }
-    }
-
-    /// Sends all that is due.
-    pub async fn tick_outbox(&self) -> Result<()> {
-        while let claimed = self.claim_deliveries().await?
-            && !claimed.is_empty()
-        {
-            for (channel, delivery) in claimed {
-                self.clone().deliver(channel, delivery).await?;
-            }
-        }
-        Ok(())
     }
 
     async fn claim_deliveries(&self) -> Result<Vec<(Channel, Delivery)>> {
@@ -71,7 +57,7 @@ impl Write for Claim {
         let (now, tx) = (ledger.now, ledger.tx());
         let (channels, mut claimed) = (alerts::channels(tx).await?, Vec::new());
         for delivery in alerts::next(tx, now).await? {
-            alerts::keep_until(tx, &delivery.channel, now + CLAIM_MS).await?;
+            alerts::keep_until(tx, &delivery.channel, now + alerts::CLAIM_MS).await?;
             claimed.extend(
                 channels
                     .iter()

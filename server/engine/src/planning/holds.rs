@@ -37,7 +37,7 @@ pub(crate) async fn thin_out(ledger: &mut Ledger, job: JobId, backlog: Backlog, 
     parked.retain(|run| run.parked_with_job);
     let places =
         parked.iter().map(|run| (job, run.scheduled_at, run.id, run.window.is_some() || run.kind != RunKind::Main));
-    let dropped = crate::bulk::dropped_by(backlog, places);
+    let dropped = crate::bulk::dropped_by(backlog, now, places);
     for run in parked.into_iter().filter(|run| dropped.contains(&run.id)) {
         ledger.change(run, |run| _ = Action::Cancel.apply(run, who, now));
     }

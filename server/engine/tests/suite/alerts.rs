@@ -36,6 +36,7 @@ pub async fn told(app: &TestApp, channel: &str) -> Vec<String> {
         .unwrap()
         .iter()
         .rev()
+        .filter(|delivery| delivery.state != model::alert::DeliveryState::Skipped)
         .map(|delivery| delivery.message.subject())
         .collect()
 }
@@ -62,7 +63,11 @@ async fn a_rule_waits_for_its_failures_and_hears_only_its_jobs(app: TestApp) {
 
 async fn a_silence_ends_and_what_is_still_open_is_told(app: TestApp) {
     hook(&app, "all", json!({})).await;
-    app.admin.silence("a*", "moving", at("10:00")).await.unwrap();
+    app.success("a1").await;
+    for typed in ["a.*", ","] {
+        assert!(app.admin.silence(typed, "", at("10:00")).await.is_err());
+    }
+    app.admin.silence("'a*'", "moving", at("10:00")).await.unwrap();
     assert!(app.admin.silence("", "", at("09:00")).await.is_err());
     app.failure("a1", "no route").await;
     app.failure("a2", "disk is full").await;
@@ -100,7 +105,14 @@ async fn only_a_service_with_incidents_of_its_own_hears_of_an_acknowledgement(ap
         .map(|sent| sent.message.event)
         .collect();
     assert_eq!(events, [Event::Opened, Event::Acknowledged, Event::Resolved, Event::Opened]);
-    assert_eq!(told(&app, "hook").await.len(), 1);
+    assert_eq!(told(&app, "hook").await, ["Failure in a: no route"; 2]);
+
+    hook(&app, "team", json!({ "jobs": "b", "failures": 2 })).await;
+    app.on_incident(1, IncidentAction::Acknowledge).await;
+    for expected in [0, 1] {
+        app.failure("b", "no route").await;
+        assert_eq!(told(&app, "team").await.len(), expected);
+    }
 }
 
 async fn a_storm_of_incidents_is_one_more_message(app: TestApp) {
@@ -110,8 +122,7 @@ async fn a_storm_of_incidents_is_one_more_message(app: TestApp) {
     }
     assert_eq!(told(&app, "all").await[30..], ["Many incidents are opening at once"]);
     app.tick(at("09:41")).await;
-    app.failure("later", "exit 1").await;
-    assert_eq!(told(&app, "all").await.len(), 32);
+    assert_eq!(told(&app, "all").await.len(), 41);
 }
 
 async fn waits_backlogs_and_overlong_runs_last_as_long_as_they_hold(app: TestApp) {

@@ -9,6 +9,7 @@ use model::{Error, Outcome, RunId, State, Status};
 use crate::app::{MockAgent, STEP, TestApp, at};
 
 on_both_databases!(
+    no_work_is_done_twice_or_without_its_preview,
     a_preview_leaves_out_what_has_recovered_or_cannot_be_restarted,
     a_window_is_restarted_once_and_not_after_a_backfill,
     restarts_are_tried_then_paced_and_made_once_by_two_servers,
@@ -183,4 +184,32 @@ async fn parking_unparking_and_cancelling_take_only_what_was_previewed(app: Test
     assert_eq!(states().await, [queued, cancelled, cancelled, queued, queued, queued]);
     app.admin.begin_bulk(order(Action::Cancel), &Pick::Runs(vec![later, later, RunId(2), RunId(99)])).await.unwrap();
     assert_eq!(states().await, [queued, cancelled, cancelled, queued, queued, cancelled]);
+}
+
+async fn no_work_is_done_twice_or_without_its_preview(app: TestApp) {
+    let (hourly, follower) = (format!("schedule = '@hourly'{STEP}"), format!("after = 'hourly'{STEP}"));
+    app.define(&[("hourly", &hourly), ("follower", &follower), ("slow", STEP)]).await;
+    let mut agent = app.agent("a");
+    app.tick(at("10:00")).await;
+    for _ in 0..2 {
+        end_all(&mut agent, Outcome::NoData).await;
+    }
+    assert_eq!(app.admin.preview(Action::Restart, &with(Status::Finished)).await.unwrap().jobs.len(), 1);
+
+    let mut last = RunId(0);
+    for time in ["11:00", "12:00"] {
+        app.tick(at(time)).await;
+        last = end_all(&mut agent, Outcome::Error).await[0];
+    }
+    for _ in 0..2 {
+        last = app.act(Action::Restart, last).await.id;
+        end_all(&mut agent, Outcome::Error).await;
+    }
+    let slow = app.trigger("slow").await;
+    agent.claim().await;
+    let preview = app.admin.preview(Action::Restart, &with(Status::Failed)).await.unwrap();
+    app.set_time(at("12:01"));
+    agent.end(slow, Outcome::Error).await;
+    let confirmed = Order { up_to: Some(preview.up_to), ..order(Action::Restart) };
+    assert_eq!((preview.chosen, app.admin.begin_bulk(confirmed, &with(Status::Failed)).await.unwrap().total), (1, 1));
 }

@@ -65,6 +65,9 @@ async fn a_job_that_is_often_empty_stays_quiet_and_an_outage_does_not(app: TestA
     history(&app, "poll", (2, HOUR), |time| time.0 / HOUR % 2 * 500).await;
     history(&app, "outage", (4, HOUR), |time| if time > at("2027-01-06T00:00") { 0 } else { 500 }).await;
     assert_eq!([verdict(&app, "poll", 0).await, verdict(&app, "poll", 1).await], ["", ""]);
+    history(&app, "mornings", (9, HOUR), |time| if (8..11).contains(&(time.0 / HOUR % 24)) { 0 } else { 500 }).await;
+    history(&app, "rare", (34, DAY), |time| i64::from(time < at("2026-12-07T00:00"))).await;
+    assert_eq!([verdict(&app, "mornings", 0).await, verdict(&app, "rare", 0).await], ["", ""]);
     assert_eq!(verdict(&app, "outage", 0).await, "No data, usually about 500");
     assert_eq!((verdict(&app, "new", 0).await.as_str(), app.incidents().await.len()), ("No data", 1));
 }

@@ -2,10 +2,13 @@
 
 mod buffer;
 mod directive;
+mod last_words;
 mod lines;
 
+pub use last_words::is_filler;
+
 pub use buffer::LogBuffer;
-use model::log::{Level, Stream, plain};
+use model::log::{Level, Stream};
 use model::step::Step;
 
 use self::directive::Totals;
@@ -97,10 +100,7 @@ impl Capture {
 
     /// The line most likely to say why the step failed: its last error, or else its last line on stderr.
     pub fn last_words(&self) -> Option<String> {
-        let newest_first = |stream: Stream| self.streams[stream as usize].latest.rsplit(|byte| *byte == b'\n');
-        let last_error = |stream| newest_first(stream).find(|line| Level::of(line) == Level::Error);
-        let last_complaint = || newest_first(Stream::Stderr).find(|line| !line.trim_ascii().is_empty());
-        let line = last_error(Stream::Stderr).or_else(|| last_error(Stream::Stdout)).or_else(last_complaint)?;
-        Some(plain(line).trim().to_owned())
+        let [stdout, stderr] = [Stream::Stdout, Stream::Stderr].map(|stream| &self.streams[stream as usize].latest);
+        last_words::of(stdout, stderr)
     }
 }

@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use async_trait::async_trait;
+use lettre::address::Envelope;
 use lettre::message::header::{ContentType, HeaderName, HeaderValue};
 use lettre::message::{Mailbox, MessageBuilder};
 use lettre::transport::smtp::AsyncSmtpTransportBuilder;
@@ -50,8 +51,12 @@ impl Service for Email {
             .body(format!("{}\n\n{}\n", message.body(), message.link))
             .map_err(|error| Refusal::passing(error.to_string()))?;
         let transport = transport(settings).map_err(Refusal::passing)?.build::<Tokio1Executor>();
-        match tokio::time::timeout(PATIENCE, transport.send(mail)).await {
-            Ok(Ok(_)) => Ok(()),
+        match tokio::time::timeout(PATIENCE, send_to_those_accepted(&transport, mail)).await {
+            Ok(Ok(refused)) if refused.is_empty() => Ok(()),
+            Ok(Ok(refused)) => Err(Refusal {
+                is_final: true,
+                ..Refusal::passing(format!("It went to all but {}, which the mail server refused.", refused.join(", ")))
+            }),
             // Even a 5xx is tried again: it is mostly a password or an address, which someone can mend.
             Ok(Err(error)) if error.status().is_some() => {
                 Err(Refusal::passing(format!("The mail server refused it: {error}")))
@@ -62,6 +67,23 @@ impl Service for Email {
             Err(_) => Err(Refusal::passing("The mail server did not answer within 20 seconds.")),
         }
     }
+}
+
+/// Gives the recipients that were refused. One that no longer exists must not keep the mail from the rest.
+async fn send_to_those_accepted(
+    transport: &AsyncSmtpTransport<Tokio1Executor>,
+    mail: lettre::Message,
+) -> Result<Vec<String>, lettre::transport::smtp::Error> {
+    let (all, text, mut refused) = (mail.envelope(), mail.formatted(), Vec::new());
+    let error = match transport.send_raw(all, &text).await {
+        Err(error) if error.is_permanent() && all.to().len() > 1 => error,
+        sent => return sent.map(|_| refused),
+    };
+    for recipient in all.to() {
+        let envelope = Envelope::new(all.from().cloned(), vec![recipient.clone()]).expect("it has a recipient");
+        refused.extend(transport.send_raw(&envelope, &text).await.err().map(|_| recipient.to_string()));
+    }
+    if refused.len() == all.to().len() { Err(error) } else { Ok(refused) }
 }
 
 /// STARTTLS is required unless the server is on this machine, or the address says `?tls=none`.

@@ -15,12 +15,12 @@ pub(super) fn check_url(settings: &Settings, key: &str) -> Result<(), String> {
     webhook::check_url(setting(settings, key)).map(drop).map_err(|why| format!("{key}: {why}"))
 }
 
-/// `hopeless` is the status with which the service says that it will never take this message.
+/// `hopeless` are the statuses with which the service says that it will never take this message.
 pub(super) async fn post(
     url: &str,
     headers: &[(&str, &str)],
     body: String,
-    hopeless: StatusCode,
+    hopeless: &[StatusCode],
     now: Timestamp,
 ) -> Result<(), Refusal> {
     let client = webhook::client(url).map_err(|error| Refusal::passing(error.to_string()))?;
@@ -39,10 +39,11 @@ pub(super) async fn post(
     let retry_after_ms = retry_after.and_then(|value| delay_ms(value.trim(), now)).unwrap_or(0);
     let words = response.chunk().await.ok().flatten().unwrap_or_default();
     // An error page may quote the address, which is a secret.
-    let path = url.strip_prefix(&host).filter(|path| path.len() > 1).unwrap_or(url);
-    let words = String::from_utf8_lossy(&words).replace(path, "***");
+    let parts =
+        url.strip_prefix(&host).unwrap_or(url).split(['/', '?', '&', '=', ':', '@']).filter(|part| part.len() > 5);
+    let words = parts.fold(String::from_utf8_lossy(&words).into_owned(), |words, part| words.replace(part, "***"));
     let why = format!("{host} answered {status}. {}", shorten(words.trim(), 200));
-    Err(Refusal { why: why.trim_end().into(), is_final: status == hopeless, retry_after_ms })
+    Err(Refusal { why: why.trim_end().into(), is_final: hopeless.contains(&status), retry_after_ms })
 }
 
 /// Seconds, or a date.

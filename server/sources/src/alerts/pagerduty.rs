@@ -47,8 +47,9 @@ impl Service for PagerDuty {
     async fn send(&self, settings: &Settings, message: &Message, now: Timestamp) -> Result<(), Refusal> {
         let incident = message.incident.as_ref();
         // With the time, so that two installations which share a service do not share a key.
-        let dedup_key =
-            incident.map_or(message.id.clone(), |incident| format!("runboard-{}-{}", incident.id, incident.began_at.0));
+        let dedup_key = incident.map_or(format!("runboard-{}", message.event), |incident| {
+            format!("runboard-{}-{}", incident.id, incident.began_at.0)
+        });
         let mut body = json!({ "routing_key": setting(settings, "routing_key"), "dedup_key": dedup_key });
         body["event_action"] = json!(match message.event {
             Event::Acknowledged => "acknowledge",
@@ -72,7 +73,7 @@ impl Service for PagerDuty {
             body["links"] = json!([{ "href": message.link, "text": "Open in Runboard" }]);
             (body["client"], body["client_url"]) = (json!("Runboard"), json!(message.link));
         }
-        http::post(setting(settings, "endpoint"), &[], body.to_string(), StatusCode::BAD_REQUEST, now).await
+        http::post(setting(settings, "endpoint"), &[], body.to_string(), &[StatusCode::BAD_REQUEST], now).await
     }
 
     fn keeps_state(&self) -> bool {

@@ -37,7 +37,8 @@ impl Service for Slack {
         let blocks = [plain(&message.subject()), plain(&message.body()), json!({ "type": "section", "text": link })];
         let body =
             json!({ "text": escaped(&message.subject()), "mrkdwn": false, "blocks": blocks, "unfurl_links": false });
-        http::post(setting(settings, "url"), &[], body.to_string(), StatusCode::BAD_REQUEST, now).await
+        http::post(setting(settings, "url"), &[], body.to_string(), &[StatusCode::BAD_REQUEST, StatusCode::GONE], now)
+            .await
     }
 
     fn pace_ms(&self) -> i64 {

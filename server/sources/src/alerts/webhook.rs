@@ -53,7 +53,7 @@ impl Service for Webhook {
             ("webhook-timestamp", &seconds),
             ("webhook-signature", &format!("v1,{signature}")),
         ];
-        http::post(setting(settings, "url"), &headers, body, StatusCode::GONE, now).await
+        http::post(setting(settings, "url"), &headers, body, &[StatusCode::GONE], now).await
     }
 }
 

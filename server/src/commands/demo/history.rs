@@ -107,12 +107,18 @@ impl Profile {
             run.log.chunks.push(chunk);
             run.execution = Execution { started_at: run.execution.started_at, ..execution.clone() };
             let (name, stage) = (planned.name.clone(), planned.stage.clone());
-            let output = (self.empty_for_ms > 0 && items == 0).then(|| StepOutput {
-                step: name.clone(),
-                attempt: 1,
-                json: json_or_text("[]"),
+            // So that the empty runs can be compared with a good one.
+            let output = (now.since(slot) < 2 * self.empty_for_ms).then(|| {
+                let rows =
+                    (1..=items).map(|number| format!(r#"{{"invoice": {number}, "total": 19.90, "currency": "EUR"}}"#));
+                StepOutput {
+                    step: name.clone(),
+                    attempt: 1,
+                    json: json_or_text(&format!("[{}]", Vec::from_iter(rows).join(","))),
+                }
             });
-            let (kept, output_bytes) = output.as_ref().map(|_| (Kept::Whole, 2)).unzip();
+            let (kept, output_bytes) =
+                output.as_ref().map(|output| (Kept::Whole, output.json.get().len() as i64)).unzip();
             run.outputs.extend(output);
             run.steps.push(Step {
                 name,
