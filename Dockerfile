@@ -1,8 +1,7 @@
 FROM rust:1.95-bookworm AS build
-RUN rustup target add wasm32-unknown-unknown
 WORKDIR /src
 COPY . .
-RUN cargo build --locked --release
+RUN make release
 
 FROM debian:bookworm-slim
 RUN apt-get update \

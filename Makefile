@@ -4,7 +4,7 @@ TARGET := $(abspath $(or $(CARGO_TARGET_DIR),target))
 PYTHON_TOOLS := $(TARGET)/python-tools
 NODE_MODULES := end2end/node_modules/.package-lock.json
 
-.PHONY: run release test test-airflow faults soak lint format bench screenshots
+.PHONY: run release dist test test-airflow faults soak lint format bench screenshots
 
 run: release ## Start the demo
 	@$(NEED) python3
@@ -14,8 +14,11 @@ release: ## Build target/release/runboard
 	@$(NEED) cc wasm
 	cargo build --locked --release
 
+dist: release ## Pack a tarball and a .deb into target/dist
+	packaging/dist $(TARGET)/release/runboard $(TARGET)/dist
+
 test: $(NODE_MODULES) $(PYTHON_TOOLS)/installed ## Run every test, on SQLite and PostgreSQL
-	@$(NEED) cc wasm python3 postgres chromium redis rabbitmq curl
+	@$(NEED) cc wasm python3 postgres chromium redis rabbitmq curl nginx
 	$(WITH_POSTGRES) cargo test --locked --workspace
 	cargo build --locked --workspace
 	cd end2end && PYTHON_TOOLS=$(PYTHON_TOOLS) RUNBOARD_BIN=$(TARGET)/debug/runboard $(WITH_POSTGRES) npx playwright test
@@ -43,7 +46,7 @@ lint: $(NODE_MODULES) $(PYTHON_TOOLS)/installed ## Check formatting, lints and t
 	cd end2end && npx tsc
 	$(PYTHON_TOOLS)/bin/ruff check --line-length 120 examples end2end/support end2end/airflow
 	$(PYTHON_TOOLS)/bin/mypy --strict examples
-	$(PYTHON_TOOLS)/bin/shellcheck .ci/run end2end/scripts/need end2end/scripts/with-*
+	$(PYTHON_TOOLS)/bin/shellcheck .ci/run end2end/scripts/need end2end/scripts/with-* packaging/dist packaging/debian/*
 
 format: $(NODE_MODULES)
 	cargo fmt --all

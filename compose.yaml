@@ -1,6 +1,8 @@
 # PostgreSQL, two servers and an agent. See docs/clusters.md.
 x-runboard: &runboard
   build: .
+  # Runs in progress may finish.
+  stop_grace_period: 10m
   restart: unless-stopped
 
 x-server: &server
@@ -50,7 +52,6 @@ services:
       - ./examples:/jobs:ro
     healthcheck:
       disable: true
-    stop_grace_period: 10m
 
 volumes:
   postgres:

@@ -58,6 +58,7 @@ icons! {
     Right = LuChevronRight,
     Scheduled = LuClock,
     Search = LuSearch,
+    Settings = LuSettings,
     SignOut = LuLogOut,
     Skipped = LuCircleMinus,
     Snowflake = LuSnowflake,

@@ -13,6 +13,8 @@ pub mod links;
 #[cfg(feature = "ssr")]
 pub mod pages;
 #[cfg(feature = "ssr")]
+pub mod rights;
+#[cfg(feature = "ssr")]
 mod viewer;
 
 #[cfg(feature = "ssr")]

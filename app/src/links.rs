@@ -2,6 +2,7 @@
 
 use std::fmt::{self, Display};
 use std::str::FromStr;
+use std::sync::OnceLock;
 
 use leptos::prelude::*;
 use model::incident::{Incident, IncidentKind};
@@ -14,6 +15,8 @@ pub const MONITOR: &str = "/monitor";
 pub const INCIDENTS: &str = "/incidents";
 pub const BULK: &str = "/bulk";
 pub const ALERTS: &str = "/alerts";
+pub const SETTINGS: &str = "/settings";
+pub const AUDIT_EXPORT: &str = "/settings/audit";
 pub const CLUSTERS: &str = "/clusters";
 pub const SOURCES: &str = "/sources";
 pub const UPLOAD: &str = "/sources/upload";
@@ -24,6 +27,27 @@ pub const EXPORT: &str = "/history/export";
 /// The keys of the snapshot viewer, and those that mean something for one run only.
 pub(crate) const DATA_KEYS: [&str; 6] = ["data", "as", "find", "part", "row", "value"];
 const RUN_KEYS: [&str; 5] = ["step", "line", "flip", "within", "skip"];
+
+static BASE: OnceLock<String> = OnceLock::new();
+
+/// Puts every address under a path, such as `/ops/jobs`. A process serves one site.
+pub fn serve_under(base: &str) {
+    BASE.get_or_init(|| base.trim_end_matches('/').to_owned());
+}
+
+pub fn base() -> &'static str {
+    BASE.get().map_or("", String::as_str)
+}
+
+/// A path as a browser must ask for it.
+pub fn served(path: &str) -> String {
+    format!("{}{path}", base())
+}
+
+/// The reverse, if it lies under the base.
+pub fn unserved(address: &str) -> Option<&str> {
+    address.strip_prefix(base()).filter(|rest| rest.is_empty() || rest.starts_with(['/', '?']))
+}
 
 /// `secret` is a check's UUID, or the ping key.
 pub fn ping(origin: &str, secret: &str) -> String {
@@ -53,11 +77,14 @@ impl Link {
 
     /// An address on this server, as a form sent it. Anything else gives the Jobs page, so it cannot lead off-site.
     pub fn local(address: &str) -> Self {
+        let address = unserved(address).unwrap_or(address);
         let (path, query) = address.split_once('?').unwrap_or((address, ""));
         let is_one = path
             .rsplit_once('/')
             .is_some_and(|(list, id)| [JOBS, INCIDENTS].contains(&list) && id.parse::<u64>().is_ok());
-        if is_one || [JOBS, HISTORY, MONITOR, INCIDENTS, BULK, ALERTS, CLUSTERS, SOURCES, QUERY].contains(&path) {
+        if is_one
+            || [JOBS, HISTORY, MONITOR, INCIDENTS, BULK, ALERTS, SETTINGS, CLUSTERS, SOURCES, QUERY].contains(&path)
+        {
             Self::parse(path, query)
         } else {
             Self::to(JOBS)
@@ -180,7 +207,7 @@ fn parse<T: FromStr<Err: Display>>(key: &str, value: &str) -> Result<T> {
 impl Display for Link {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         let query = self.query();
-        write!(f, "{}{}{query}", self.path, if query.is_empty() { "" } else { "?" })
+        write!(f, "{}{}{}{query}", base(), self.path, if query.is_empty() { "" } else { "?" })
     }
 }
 

@@ -16,6 +16,8 @@ pub struct Site {
     pub wasm: String,
     pub icon: String,
     pub demo: bool,
+    /// People may sign in through OpenID Connect.
+    pub has_provider: bool,
     /// The names of all time zones, and the release of their rules.
     pub zones: Vec<String>,
     pub zone_rules: &'static str,
@@ -26,6 +28,8 @@ pub struct Site {
 pub struct Notice {
     pub text: String,
     pub failed: bool,
+    /// A token that was just made.
+    pub secret: Option<String>,
 }
 
 /// How the task panel is arranged. A cookie keeps it, as `open`, or as the id of the run that is unfolded.
@@ -47,6 +51,9 @@ pub struct Viewer {
     pub site: Arc<Site>,
     pub engine: Arc<dyn Areas>,
     pub who: String,
+    pub rights: model::access::Rights,
+    /// Rather than the holder of a token or a link.
+    pub is_person: bool,
     pub now: Timestamp,
     pub zone: Arc<dyn Zone>,
     /// Rather than taken from the browser.

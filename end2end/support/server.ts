@@ -23,7 +23,12 @@ export class Server {
 
   constructor(database: Database) {
     mkdirSync(this.jobs);
-    this.env = { PATH: process.env.PATH, HOME: this.folder, RUNBOARD_ADMIN_TOKEN: TOKEN };
+    this.env = {
+      PATH: process.env.PATH,
+      HOME: this.folder,
+      RUNBOARD_ADMIN_TOKEN: TOKEN,
+      RUNBOARD_SHUTDOWN_GRACE: "0s",
+    };
     if (database === "postgres") this.env.RUNBOARD_DATABASE_URL = newSchema();
   }
 
@@ -89,6 +94,13 @@ export class Server {
       headers: { authorization: `Bearer ${TOKEN}`, ...headers },
       body: typeof body === "string" ? body : JSON.stringify(body),
     });
+  }
+
+  /** Gives the session's cookie, or "" if it was refused. */
+  async signIn(form: Record<string, string>): Promise<string> {
+    const body = new URLSearchParams(form);
+    const response = await fetch(`${this.url}/sign-in`, { method: "POST", body, redirect: "manual" });
+    return response.headers.get("set-cookie")?.split(";")[0] ?? "";
   }
 
   async text(path: string, method = "GET", body?: unknown): Promise<string> {

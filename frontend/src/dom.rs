@@ -46,3 +46,8 @@ pub fn after(milliseconds: u64, action: impl FnOnce() + 'static) {
 pub fn focus(element: &Element) {
     _ = element.unchecked_ref::<web_sys::HtmlElement>().focus();
 }
+
+/// The path under which the site is served; empty at the root.
+pub fn base() -> String {
+    document().body().and_then(|body| body.get_attribute("data-base")).unwrap_or_default()
+}

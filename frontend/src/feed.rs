@@ -23,7 +23,7 @@ const ANSWER_MS: u64 = 100;
 
 thread_local! {
     static NUMBER: LazyCell<u32> = LazyCell::new(|| (Math::random() * 1e9) as u32);
-    static TABS: Option<BroadcastChannel> = BroadcastChannel::new("runboard-feed").ok();
+    static TABS: Option<BroadcastChannel> = BroadcastChannel::new(&("runboard-feed".to_owned() + &dom::base())).ok();
     static STREAM: RefCell<Option<EventSource>> = const { RefCell::new(None) };
     static ON_EVENT: Closure<dyn Fn(MessageEvent)> = Closure::new(on_event);
     /// Waiting to hear from a holder.
@@ -46,8 +46,9 @@ pub fn rejoin() {
     tell(ASK);
     // Tabs that lost their holder together do not all open a stream at once.
     dom::after(ANSWER_MS + u64::from(number()) % ANSWER_MS, || {
-        if let Some(stream) =
-            (ASKING.replace(false) && !document().hidden()).then(|| EventSource::new("/events").ok()).flatten()
+        if let Some(stream) = (ASKING.replace(false) && !document().hidden())
+            .then(|| EventSource::new(&(dom::base() + "/events")).ok())
+            .flatten()
         {
             ON_EVENT.with(|on_event| {
                 stream.set_onmessage(Some(on_event.as_ref().unchecked_ref()));

@@ -19,6 +19,7 @@ use wasm_bindgen::prelude::wasm_bindgen;
 pub fn start() {
     #[cfg(debug_assertions)]
     std::panic::set_hook(Box::new(|panic| leptos::logging::error!("{panic}")));
+    leptos::server_fn::client::set_server_url(dom::base().leak());
     zone::tell_server();
     // The sign-in page has no feed, and needs none of the rest.
     if dom::by_id("feed").is_some() {

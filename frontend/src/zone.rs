@@ -11,7 +11,7 @@ use web_sys::js_sys::{Array, Object, Reflect};
 pub fn tell_server() {
     let options = DateTimeFormat::new(&Array::new(), &Object::new()).resolved_options();
     if let Some(zone) = Reflect::get(&options, &"timeZone".into()).ok().and_then(|zone| zone.as_string()) {
-        let cookie = format!("runboard_zone={zone}; Path=/; Max-Age=31536000; SameSite=Lax");
+        let cookie = format!("runboard_zone={zone}; Path={}/; Max-Age=31536000; SameSite=Lax", crate::dom::base());
         _ = document().unchecked_ref::<HtmlDocument>().set_cookie(&cookie);
     }
 }

@@ -244,7 +244,8 @@ CREATE INDEX runs_by_window ON runs (job_id, window_start, id) WHERE lane = 0 AN
 CREATE INDEX runs_retrying ON runs (job_id) WHERE retry > 0 AND state < 4;
 CREATE INDEX runs_holding ON runs (job_id, writes, scheduled_at, id) WHERE writes IS NOT NULL AND state < 4;
 
--- Ended runs, totalled by minute, hour and day of `scheduled_at`. Job 0 stands for all jobs.
+-- Ended runs, totalled by minute, hour and day of `scheduled_at`. Job 0 stands for all jobs. Under the negated widths of
+-- hour and day are the totals of runs that have been purged.
 CREATE TABLE rollups (
     width BIGINT NOT NULL,
     job_id BIGINT NOT NULL,
@@ -489,9 +490,47 @@ CREATE TABLE credentials (
     name TEXT COLLATE "C" NOT NULL,
     -- Set on a token that serves only the agents of this cluster.
     cluster TEXT COLLATE "C",
+    -- Bits, as in model/src/access.rs. A session that has none is a person's or a token's, and has theirs.
+    rights BIGINT,
     -- The token that a session was opened with. The session ends with it.
     issuer BYTEA,
     created_at BIGINT NOT NULL,
     expires_at BIGINT,
     PRIMARY KEY (hash)
+);
+
+-- Each has a password's Argon2 hash, or the issuer and subject by which OpenID Connect knows them.
+CREATE TABLE people (
+    name TEXT COLLATE "C" NOT NULL,
+    rights BIGINT NOT NULL,
+    password TEXT COLLATE "C",
+    subject TEXT COLLATE "C",
+    created_at BIGINT NOT NULL,
+    signed_in_at BIGINT,
+    PRIMARY KEY (name)
+);
+
+CREATE TABLE audit (
+    id BIGINT NOT NULL,
+    done_at BIGINT NOT NULL,
+    done_by TEXT COLLATE "C" NOT NULL,
+    action TEXT COLLATE "C" NOT NULL,
+    subject TEXT COLLATE "C" NOT NULL,
+    detail TEXT COLLATE "C" NOT NULL,
+    PRIMARY KEY (id)
+);
+CREATE INDEX audit_by_time ON audit (done_at);
+
+-- How long things are kept, as JSON. Job 0 stands for all jobs.
+CREATE TABLE retention (
+    job_id BIGINT NOT NULL,
+    policy TEXT COLLATE "C" NOT NULL,
+    PRIMARY KEY (job_id)
+);
+
+-- The database's size, by the hour.
+CREATE TABLE disk_use (
+    measured_at BIGINT NOT NULL,
+    bytes BIGINT NOT NULL,
+    PRIMARY KEY (measured_at)
 );

@@ -244,7 +244,8 @@ CREATE INDEX runs_by_window ON runs (job_id, window_start, id) WHERE lane = 0 AN
 CREATE INDEX runs_retrying ON runs (job_id) WHERE retry > 0 AND state < 4;
 CREATE INDEX runs_holding ON runs (job_id, writes, scheduled_at, id) WHERE writes IS NOT NULL AND state < 4;
 
--- Ended runs, totalled by minute, hour and day of `scheduled_at`. Job 0 stands for all jobs.
+-- Ended runs, totalled by minute, hour and day of `scheduled_at`. Job 0 stands for all jobs. Under the negated widths of
+-- hour and day are the totals of runs that have been purged.
 CREATE TABLE rollups (
     width INTEGER NOT NULL,
     job_id INTEGER NOT NULL,
@@ -489,9 +490,47 @@ CREATE TABLE credentials (
     name TEXT NOT NULL,
     -- Set on a token that serves only the agents of this cluster.
     cluster TEXT,
+    -- Bits, as in model/src/access.rs. A session that has none is a person's or a token's, and has theirs.
+    rights INTEGER,
     -- The token that a session was opened with. The session ends with it.
     issuer BLOB,
     created_at INTEGER NOT NULL,
     expires_at INTEGER,
     PRIMARY KEY (hash)
 ) STRICT, WITHOUT ROWID;
+
+-- Each has a password's Argon2 hash, or the issuer and subject by which OpenID Connect knows them.
+CREATE TABLE people (
+    name TEXT NOT NULL,
+    rights INTEGER NOT NULL,
+    password TEXT,
+    subject TEXT,
+    created_at INTEGER NOT NULL,
+    signed_in_at INTEGER,
+    PRIMARY KEY (name)
+) STRICT;
+
+CREATE TABLE audit (
+    id INTEGER NOT NULL,
+    done_at INTEGER NOT NULL,
+    done_by TEXT NOT NULL,
+    action TEXT NOT NULL,
+    subject TEXT NOT NULL,
+    detail TEXT NOT NULL,
+    PRIMARY KEY (id)
+) STRICT;
+CREATE INDEX audit_by_time ON audit (done_at);
+
+-- How long things are kept, as JSON. Job 0 stands for all jobs.
+CREATE TABLE retention (
+    job_id INTEGER NOT NULL,
+    policy TEXT NOT NULL,
+    PRIMARY KEY (job_id)
+) STRICT;
+
+-- The database's size, by the hour.
+CREATE TABLE disk_use (
+    measured_at INTEGER NOT NULL,
+    bytes INTEGER NOT NULL,
+    PRIMARY KEY (measured_at)
+) STRICT;

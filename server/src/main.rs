@@ -4,8 +4,8 @@ mod web;
 
 use std::process::ExitCode;
 
-use clap::{CommandFactory, Parser, Subcommand};
-use commands::{access, agent, check, client, demo, exec, migrate, next, serve, try_job};
+use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
+use commands::{access, agent, backup, check, client, config, demo, exec, migrate, next, serve, try_job};
 
 static VERSION: std::sync::LazyLock<String> = std::sync::LazyLock::new(|| {
     format!("{} (time zone rules {})", env!("CARGO_PKG_VERSION"), engine::calendar::zone_rules())
@@ -62,7 +62,15 @@ enum Command {
     /// Print a link that signs you in, once
     Link(access::Link),
     /// Create, list and revoke API tokens
+    #[command(subcommand)]
     Token(access::Token),
+    /// Add, change and remove the people who may sign in
+    #[command(subcommand)]
+    User(access::User),
+    /// Copy the database while it is in use
+    Backup(backup::Backup),
+    /// Show or change how long history is kept
+    Retention(client::retention::Retention),
     /// Print the JSON Schema of job files, for editors
     Schema,
     /// Print a shell's completions
@@ -73,39 +81,48 @@ fn main() -> ExitCode {
     let result = if std::env::args_os().nth(1).is_some_and(|first| first == runner::keeper::ARGUMENT) {
         runner::keeper::serve().map(|()| ExitCode::SUCCESS).map_err(Into::into)
     } else {
-        match Cli::parse().command {
-            Command::Serve(command) => command.run(),
-            Command::Demo(command) => command.run(),
-            Command::Agent(command) => command.run(),
-            Command::Apply(command) => command.run(),
-            Command::Migrate(command) => command.run(),
-            Command::OfClusters(command) => command.run(),
-            Command::OfIncidents(command) => command.run(),
-            Command::Bulk(command) => command.run(),
-            Command::Check(command) => command.run(),
-            Command::Next(command) => command.run(),
-            Command::Exec(command) => command.run(),
-            Command::Flush(command) => command.run(),
-            Command::Link(command) => command.run(),
-            Command::Token(command) => command.run(),
-            Command::Run(command) => command.run(),
-            Command::OfJobs(command) => command.run(),
-            Command::OfRuns(command) => command.run(),
-            Command::OfSources(command) => command.run(),
-            Command::Import(command) => command.run(),
-            Command::Sql(command) => command.run(),
-            Command::Schema => print(engine::job_file::SCHEMA.as_bytes()),
-            Command::Completions { shell } => {
-                let mut script = Vec::new();
-                clap_complete::generate(shell, &mut Cli::command(), "runboard", &mut script);
-                print(&script)
-            }
-        }
+        config::apply(Cli::command()).and_then(|cli| Cli::from_arg_matches(&cli.get_matches())?.command.run())
     };
     result.unwrap_or_else(|error| {
         eprintln!("runboard: {error:#}");
         ExitCode::FAILURE
     })
+}
+
+impl Command {
+    fn run(self) -> anyhow::Result<ExitCode> {
+        match self {
+            Self::Serve(command) => command.run(),
+            Self::Demo(command) => command.run(),
+            Self::Agent(command) => command.run(),
+            Self::Apply(command) => command.run(),
+            Self::Migrate(command) => command.run(),
+            Self::OfClusters(command) => command.run(),
+            Self::OfIncidents(command) => command.run(),
+            Self::Bulk(command) => command.run(),
+            Self::User(command) => command.run(),
+            Self::Backup(command) => command.run(),
+            Self::Retention(command) => command.run(),
+            Self::Check(command) => command.run(),
+            Self::Next(command) => command.run(),
+            Self::Exec(command) => command.run(),
+            Self::Flush(command) => command.run(),
+            Self::Link(command) => command.run(),
+            Self::Token(command) => command.run(),
+            Self::Run(command) => command.run(),
+            Self::OfJobs(command) => command.run(),
+            Self::OfRuns(command) => command.run(),
+            Self::OfSources(command) => command.run(),
+            Self::Import(command) => command.run(),
+            Self::Sql(command) => command.run(),
+            Self::Schema => print(engine::job_file::SCHEMA.as_bytes()),
+            Self::Completions { shell } => {
+                let mut script = Vec::new();
+                clap_complete::generate(shell, &mut Cli::command(), "runboard", &mut script);
+                print(&script)
+            }
+        }
+    }
 }
 
 fn print(text: &[u8]) -> anyhow::Result<ExitCode> {

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 
+use crate::access::{AuditFilter, AuditPage, Person, Token};
 use crate::action::Action;
 use crate::alert::{Channel, ChannelKind, Delivery, Silence};
 use crate::bulk::{Bulk, Pick, Preview};
@@ -20,6 +21,7 @@ use crate::log::{LogFilter, LogPage, LogWindow};
 use crate::monitor::{Active, ActiveRun, Completed, QueueDetail, QueueReport, Stall};
 use crate::query::Answer;
 use crate::queue::Wait;
+use crate::retention::{Disk, Expired, Policies, Retention};
 use crate::run::Run;
 use crate::snapshot::{Found, Json, Table, ValueAddress, ValuePage};
 use crate::source::SourceStatus;
@@ -93,6 +95,8 @@ pub struct RunDetail {
     /// It is a debug run whose failure someone has dismissed.
     pub is_dismissed: bool,
     pub incident: Option<i64>,
+    /// It ended longer ago than its logs are kept.
+    pub has_log_expired: bool,
 }
 
 #[async_trait]
@@ -213,6 +217,23 @@ pub trait Bulks: Send + Sync {
     fn new_key(&self) -> String;
 }
 
-pub trait Areas: Jobs + History + Logs + Snapshots + Monitor + Queries + Sources + Incidents + Alerts + Bulks {}
+#[async_trait]
+pub trait Administration: Send + Sync {
+    async fn people(&self) -> Result<Vec<Person>>;
+    async fn tokens(&self) -> Result<Vec<Token>>;
+    async fn audit(&self, filter: &AuditFilter, limit: usize) -> Result<AuditPage>;
+    async fn policies(&self) -> Result<Policies>;
+    /// What would be removed if this were set, for one job or for all.
+    async fn dry_run(&self, job: Option<JobId>, retention: Retention) -> Result<Expired>;
+    async fn disk(&self) -> Result<Disk>;
+}
 
-impl<T: Jobs + History + Logs + Snapshots + Monitor + Queries + Sources + Incidents + Alerts + Bulks> Areas for T {}
+pub trait Areas:
+    Jobs + History + Logs + Snapshots + Monitor + Queries + Sources + Incidents + Alerts + Bulks + Administration
+{
+}
+
+impl<T: Jobs + History + Logs + Snapshots + Monitor + Queries + Sources + Incidents + Alerts + Bulks + Administration>
+    Areas for T
+{
+}

@@ -17,6 +17,8 @@ pub enum Error {
     Forbidden(String),
     #[error("Runboard has more writes waiting than it can hold. Try again in a second.")]
     Busy,
+    #[error("There have been too many attempts. Wait a minute, and try again.")]
+    TooMany,
     /// The database failed. Nothing was stored, and asking again may work.
     #[error("The database failed: {0}")]
     Storage(String),

@@ -3,6 +3,7 @@
 #[macro_use]
 mod words;
 
+pub mod access;
 pub mod action;
 pub mod agent;
 pub mod alert;
@@ -27,6 +28,7 @@ pub mod plan;
 pub mod query;
 pub mod queue;
 pub mod report;
+pub mod retention;
 pub mod run;
 pub mod snapshot;
 pub mod source;

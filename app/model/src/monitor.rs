@@ -194,6 +194,8 @@ pub struct QueueEvent {
 /// Why work stands still.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Stall {
+    /// Or soon will.
+    Disk(String),
     /// What fell due at this time has not been queued.
     Scheduler {
         since: Timestamp,

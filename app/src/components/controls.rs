@@ -3,7 +3,7 @@
 use leptos::prelude::*;
 
 use crate::icon::Icon;
-use crate::links::Link;
+use crate::links::{Link, served};
 
 /// One of several links, of which one is the current choice.
 pub fn choice(link: Link, current: bool, class: &'static str, content: impl IntoView + 'static) -> AnyView {
@@ -68,8 +68,17 @@ pub fn radio(name: &'static str, value: &'static str, checked: bool, label: Stri
         .into_any()
 }
 
+/// Disables the buttons of a form that posts to `action`, and says why, for someone who may not send it.
+pub fn if_allowed(action: &str, buttons: impl IntoView + 'static) -> AnyView {
+    match crate::rights::why_not_posted(action) {
+        Some(why) => view! { <fieldset class="denied" disabled title=why>{buttons}</fieldset> }.into_any(),
+        None => buttons.into_any(),
+    }
+}
+
 pub fn post_button(action: String, here: &Link, button: impl IntoView + 'static) -> AnyView {
-    view! { <form method="post" action=action>{back_field(here)}{button}</form> }.into_any()
+    view! { <form method="post" action=served(&action)>{back_field(here)}{if_allowed(&action, button)}</form> }
+        .into_any()
 }
 
 /// `source` is `data-copy` for the text itself, or `data-copy-from` for an address that has it.

@@ -4,7 +4,7 @@ use leptos::prelude::*;
 
 use super::controls::back_field;
 use crate::icon::Icon;
-use crate::links::Link;
+use crate::links::{Link, served};
 
 pub fn dialog(
     class: &'static str,
@@ -44,9 +44,12 @@ pub struct Ask {
 
 impl Ask {
     pub fn view(self, here: &Link, fields: impl IntoView + 'static) -> AnyView {
+        if let Some(why) = crate::rights::why_not_posted(&self.action) {
+            return refusal(here, self.title, why);
+        }
         let close = here.clone().without_dialog();
         let form = view! {
-            <form class="ask" method="post" action=self.action>
+            <form class="ask" method="post" action=served(&self.action)>
                 <div class="scroller">{fields}</div>
                 <footer>
                     {back_field(here)}

@@ -7,7 +7,7 @@ use super::controls::banner;
 use super::dialog::dialog;
 use crate::Viewer;
 use crate::icon::Icon;
-use crate::links::Link;
+use crate::links::{Link, served};
 
 pub const LISTED: usize = 100;
 
@@ -15,7 +15,7 @@ pub const LISTED: usize = 100;
 pub fn panel(viewer: &Viewer, title: String, here: &Link, keys: &[&str], groups: impl IntoView + 'static) -> AnyView {
     let (close, cleared) = (here.clone().without_dialog(), here.clone().without_dialog().without(keys));
     let form = view! {
-        <form class="ask filter-panel" action=here.path().to_owned()>
+        <form class="ask filter-panel" action=served(here.path())>
             <div class="scroller"><div class="groups">{groups}</div></div>
             <footer>
                 <small>{format!("Times are in {}", viewer.zone.name())}</small>

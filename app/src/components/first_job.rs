@@ -6,7 +6,7 @@ use crate::Viewer;
 pub fn first_job(viewer: &Viewer, heading: &'static str) -> AnyView {
     let (origin, folder) = (&viewer.origin, viewer.engine.job_folder().path);
     let exec = format!(
-        "export RUNBOARD_URL={origin}\nexport RUNBOARD_TOKEN=$(runboard token create cron)\nrunboard exec --job backup -- ./backup.sh"
+        "export RUNBOARD_URL={origin}\nexport RUNBOARD_TOKEN=$(runboard token create cron --scope report)\nrunboard exec --job backup -- ./backup.sh"
     );
     let report = format!(
         "curl {origin}/api/v1/reports \\\n  -H \"Authorization: Bearer $RUNBOARD_TOKEN\" \\\n  \

@@ -63,6 +63,7 @@ pub fn menu(here: &Link, job: &Job) -> AnyView {
                 {job.own.is_some().then(|| asking("rerun", "Rerun the empty windows…", job.why_not_runnable()))}
                 {holds.map(hold)}
                 {is_stopped.then(|| asking("skip-window", "Skip the cancelled window…", None))}
+                {choice(Link::to(crate::links::SETTINGS).with("tab", "storage").opening("keep", job.id), false, "menu-item", "Retention…")}
                 {asking("delete", "Delete…", job.removal.map(|_| "It is being deleted."))}
             </div>
         </details>

@@ -11,7 +11,7 @@ use super::badge::Look;
 use super::controls::{back_field, choice};
 use crate::Viewer;
 use crate::icon::Icon;
-use crate::links::Link;
+use crate::links::{Link, served};
 
 const STEPS_SHOWN: usize = 50;
 
@@ -103,7 +103,7 @@ fn state_icon(look: Look) -> AnyView {
 /// `data-filter` leaves what was typed elsewhere on the page as it is.
 fn arrange(here: &Link, next: String, is_expanded: bool, content: impl IntoView + 'static) -> AnyView {
     view! {
-        <form method="post" action="/tasks" data-filter>
+        <form method="post" action=served("/tasks") data-filter>
             <input type="hidden" name="panel" value=next />{back_field(here)}
             <button aria-expanded=is_expanded.to_string()>{content}</button>
         </form>

@@ -11,7 +11,7 @@ use crate::Viewer;
 use crate::components::bulk::{backlog_choices, verb};
 use crate::components::controls::{back_field, checkbox, hidden};
 use crate::components::dialog::{dialog, refusal};
-use crate::links::{BULK, Link};
+use crate::links::{BULK, Link, served};
 
 const RERUN_DAYS: i64 = 14;
 
@@ -46,13 +46,14 @@ impl Proposal {
             ("key", viewer.engine.new_key()),
             ("up_to", preview.up_to.to_string()),
         ];
+        let why_not = crate::rights::why_not_posted(BULK);
         let form = view! {
-            <form class="ask" method="post" action=BULK>
+            <form class="ask" method="post" action=served(BULK)>
                 <div class="scroller">{lead}{fates(action, &preview)}{(preview.chosen > 0).then(|| options(action, &preview))}</div>
                 <footer>
                     {back_field(here)}{order.map(|(name, value)| hidden(name, value))}
                     <a class="button" href=close.to_string()>"Go back"</a>
-                    <button class=if action == Action::Cancel { "button primary danger" } else { "button primary" } disabled=preview.chosen == 0>{label}</button>
+                    <button class=if action == Action::Cancel { "button primary danger" } else { "button primary" } disabled=preview.chosen == 0 || why_not.is_some() title=why_not>{label}</button>
                 </footer>
             </form>
         };

@@ -9,7 +9,7 @@ use crate::components::controls::{banner, choice};
 use crate::components::dialog::dialog;
 use crate::components::diff::diff;
 use crate::icon::Icon;
-use crate::links::Link;
+use crate::links::{Link, served};
 
 pub(super) async fn load(viewer: &Viewer, here: &Link) -> Result<AnyView> {
     let (run, typed) = (here.parsed::<RunId>("run")?.unwrap_or_default(), here.get("of"));
@@ -25,7 +25,7 @@ pub(super) async fn load(viewer: &Viewer, here: &Link) -> Result<AnyView> {
         body => body?,
     };
     let other = view! {
-        <form class="tools" action=here.path().to_owned()>
+        <form class="tools" action=served(here.path())>
             {here.clone().without(&["of"]).hidden_fields()}
             <label class="field other-run"><input name="of" value=typed.map(str::to_owned) placeholder="Another run's id" aria-label="Another run's id" autocomplete="off" /></label>
             <button class="button">"Compare"</button>

@@ -8,13 +8,20 @@ mod run;
 mod watch;
 
 use leptos::prelude::*;
-use model::Result;
+use model::{Error, Result};
 
 use crate::Viewer;
-use crate::components::dialog::{Ask, dialog};
+use crate::components::dialog::{Ask, dialog, refusal};
 use crate::links::Link;
 
 pub(crate) async fn load(viewer: &Viewer, here: &Link) -> Result<Option<AnyView>> {
+    match by_kind(viewer, here).await {
+        Err(Error::Forbidden(why)) => Ok(Some(refusal(here, "Not allowed".into(), why))),
+        dialog => dialog,
+    }
+}
+
+async fn by_kind(viewer: &Viewer, here: &Link) -> Result<Option<AnyView>> {
     Ok(match here.get("dialog") {
         Some("keys") => Some(keys(here)),
         Some("zone") => Some(zone(viewer, here)),

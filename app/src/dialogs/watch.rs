@@ -11,6 +11,8 @@ use crate::components::dialog::{Ask, json_field, refusal, text_field};
 use crate::links::Link;
 
 pub(super) async fn settings(viewer: &Viewer, here: &Link) -> Result<AnyView> {
+    // Its webhooks may hold secrets.
+    viewer.rights.need(model::access::Permission::Admin)?;
     let job = viewer.engine.job(here.parsed("of")?.unwrap_or_default()).await?;
     let WatchForm { schedule, zone, grace, silence, restart_url, cancel_url } = (&job.watch).into();
     let zone = if zone.is_empty() { viewer.zone.name().to_owned() } else { zone };

@@ -6,7 +6,7 @@ use model::monitor::Stall;
 use crate::components::controls::banner;
 use crate::components::task_panel::Tasks;
 use crate::icon::{Icon, SPRITE};
-use crate::links::{CLUSTERS, HISTORY, INCIDENTS, JOBS, Link, MONITOR, QUERY, SOURCES};
+use crate::links::{CLUSTERS, HISTORY, INCIDENTS, JOBS, Link, MONITOR, QUERY, SETTINGS, SOURCES, base, served};
 use crate::{Site, Viewer};
 
 pub(super) fn document(site: &Site, title: &str, zone: Option<&str>, body: impl FnOnce() -> AnyView) -> String {
@@ -22,7 +22,7 @@ pub(super) fn document(site: &Site, title: &str, zone: Option<&str>, body: impl 
                     <link rel="preload" href=site.wasm.clone() r#as="fetch" crossorigin="anonymous" fetchpriority="low" />
                     <script type="module" src=site.script.clone()></script>
                 </head>
-                <body data-zone=zone.map(str::to_owned) data-build=site.wasm.clone()>
+                <body data-zone=zone.map(str::to_owned) data-build=site.wasm.clone() data-base=base()>
                     <svg id="icons" hidden data-keep inner_html=SPRITE.as_str() />
                     {body()}
                 </body>
@@ -71,7 +71,8 @@ impl Page<'_> {
 
 fn stall_note(viewer: &Viewer, stall: Stall) -> AnyView {
     let text = match stall {
-        Stall::Scheduler { since } => format!(
+        Stall::Disk(warning) => view! { {warning}" See "<a class="link" href=Link::to(SETTINGS).with("tab", "storage").to_string()>"Storage"</a>"." }.into_any(),
+ Stall::Scheduler { since } => format!(
             "The scheduler has stopped: what was due at {} has not been queued. See the server's log, and restart it.",
             viewer.time_beside(since, viewer.now)
         )
@@ -93,9 +94,9 @@ fn top_bar(viewer: &Viewer, section: &'static str, here: &Link, unseen: i64) -> 
     };
     view! {
         <header class="top-bar">
-            <a class="brand" href=JOBS>{Icon::Logo.view()}<span>"Runboard"</span></a>
-            <nav aria-label="Sections">{tab(JOBS, "Jobs")}{tab(HISTORY, "History")}{tab(MONITOR, "Monitor")}{tab(INCIDENTS, "Incidents")}{tab(CLUSTERS, "Clusters")}{tab(SOURCES, "Sources")}{tab(QUERY, "Query")}</nav>
-            <form class="field find" action="/find" role="search" aria-label="Jobs and runs">
+            <a class="brand" href=served(JOBS)>{Icon::Logo.view()}<span>"Runboard"</span></a>
+            <nav aria-label="Sections">{tab(JOBS, "Jobs")}{tab(HISTORY, "History")}{tab(MONITOR, "Monitor")}{tab(INCIDENTS, "Incidents")}{tab(CLUSTERS, "Clusters")}{tab(SOURCES, "Sources")}{viewer.rights.has(model::access::Permission::Sql).then(|| tab(QUERY, "Query"))}</nav>
+            <form class="field find" action=served("/find") role="search" aria-label="Jobs and runs">
                 {Icon::Search.view()}
                 <input type="search" name="q" placeholder="Find a job or run" aria-label="Find a job or run" autocomplete="off" data-key="/" />
                 <kbd>"/"</kbd>
@@ -105,7 +106,8 @@ fn top_bar(viewer: &Viewer, section: &'static str, here: &Link, unseen: i64) -> 
                 {Icon::Web.view()}<span>{viewer.zone.name().to_owned()}</span>
             </a>
             <a class="icon-button keys-button with-script" href=here.clone().with("dialog", "keys").to_string() aria-label="Keys" data-key="?">{Icon::Keys.view()}</a>
-            <form method="post" action="/sign-out" data-reload>
+            <a class="icon-button" href=served(SETTINGS) aria-label="Settings" title="Settings" aria-current=(section == SETTINGS).then_some("page")>{Icon::Settings.view()}</a>
+            <form method="post" action=served("/sign-out") data-reload>
                 <button class="icon-button" aria-label="Sign out" title=format!("Sign out {}", viewer.who)>{Icon::SignOut.view()}</button>
             </form>
         </header>

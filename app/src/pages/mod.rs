@@ -9,5 +9,6 @@ mod layout;
 pub mod monitor;
 pub mod problem;
 pub mod query;
+pub mod settings;
 pub mod sign_in;
 pub mod sources;

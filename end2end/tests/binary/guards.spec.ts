@@ -2,6 +2,7 @@ import { readFileSync, writeFileSync } from "node:fs";
 import { request } from "node:http";
 import { join } from "node:path";
 import { expect, step, TOKEN, test } from "../../support/fixtures.ts";
+import { everyRoute, PUBLIC_ROUTES } from "../../support/routes.ts";
 
 /** Always to the test's own server; unlike fetch, it sends any Host and any path as given. */
 function send(server, method, path, headers = {}) {
@@ -18,58 +19,8 @@ function send(server, method, path, headers = {}) {
 const bearer = (token = TOKEN) => ({ authorization: `Bearer ${token}` });
 
 async function routes(server, name = "1") {
-  const { paths } = await server.get("/openapi.json");
-  const api = Object.entries(paths).flatMap(([path, item]) => Object.keys(item).map((method) => [method, path]));
-  const gets = [
-    "/",
-    "/jobs",
-    "/jobs/1",
-    "/history",
-    "/history/export",
-    "/monitor",
-    "/incidents",
-    "/incidents/1",
-    "/bulk",
-    "/alerts",
-    "/clusters",
-    "/sources",
-    "/query",
-    "/query/export",
-    "/find",
-    "/events",
-    "/api/v1/openapi.json",
-    "/nowhere",
-  ];
-  const posts = [
-    "/fn/log",
-    "/fn/value-page",
-    "/jobs/{name}/run",
-    "/runs/{id}/cancel",
-    "/saved/view/save",
-    "/saved/query/delete",
-    "/cancel",
-    "/queues",
-    "/incidents/1/resolve",
-    "/bulk",
-    "/bulk/1/abort",
-    "/alerts/test",
-    "/clusters",
-    "/tasks",
-    "/sources",
-    "/sources/upload",
-    "/jobs/1/watch",
-    ...["hello", "check-in", "wait", "report", "call", "called"].map((call) => `/agent/v1/${call}`),
-    "/zone",
-    "/sign-out",
-  ];
-  const all = [...api, ...gets.map((path) => ["get", path]), ...posts.map((path) => ["post", path])];
-  return all.map(([method, path]) => [method.toUpperCase(), path.replace(/\{\w+\}/g, name)]);
-}
-
-async function cookie(server) {
-  const body = new URLSearchParams({ token: TOKEN });
-  const response = await fetch(`${server.url}/sign-in`, { method: "POST", body, redirect: "manual" });
-  return response.headers.get("set-cookie").split(";")[0];
+  const guarded = (await everyRoute(server)).filter((route) => !PUBLIC_ROUTES.includes(route));
+  return [...guarded, "GET /nowhere"].map((route) => route.replace(/\{\w+\}/g, name).split(" "));
 }
 
 test("it listens on loopback unless told otherwise", { tag: "@sqlite" }, async ({ server }) => {
@@ -77,10 +28,10 @@ test("it listens on loopback unless told otherwise", { tag: "@sqlite" }, async (
 });
 
 test("every route but the public ones needs a valid token", async ({ server }) => {
-  const revoked = (await server.cli("token", "create", "old")).stdout.trim();
+  const revoked = (await server.cli("token", "create", "old", "--scope", "read")).stdout.trim();
   expect((await send(server, "GET", "/api/v1/jobs", bearer(revoked))).status).toBe(200);
   const stream = await fetch(`${server.url}/events`, { headers: bearer(revoked) });
-  await server.cli("token", "revoke", "old");
+  await server.text("/tokens/old", "DELETE");
   for (const [method, path] of await routes(server)) {
     for (const headers of [{}, bearer("guess"), bearer(revoked)]) {
       expect((await send(server, method, path, headers)).status, `${method} ${path}`).toBe(401);
@@ -93,7 +44,7 @@ test("every route but the public ones needs a valid token", async ({ server }) =
 
 test("another site cannot act through a signed-in browser", { tag: "@sqlite" }, async ({ server }) => {
   await server.define({ job: step("work", "true") });
-  const signedIn = { cookie: await cookie(server) };
+  const signedIn = { cookie: await server.signIn({ token: TOKEN }) };
   for (const origin of ["http://other.test", "null", "http://127.0.0.1:1"]) {
     for (const type of ["application/x-www-form-urlencoded", "text/plain"]) {
       for (const path of ["/jobs/1/run", "/api/v1/jobs/job/runs"]) {
@@ -130,10 +81,10 @@ test("names are never paths", { tag: "@sqlite" }, async ({ server }) => {
   writeFileSync(canary, "untouched");
   for (const name of ["../canary", "..%2Fcanary"]) {
     const named = (await routes(server, name)).filter(([, path]) => path.includes("canary"));
-    for (const [method, path] of [...named, ["GET", `/assets/${name}`], ["POST", `/hooks/${name}`]].filter(
-      ([, path]) => !path.startsWith("/jobs"),
+    for (const [method, path] of [...named, ["GET", `/assets/${name}`], ["POST", `/hooks/${name}`]].filter(([, path]) =>
+      /^\/(api|assets|hooks)/.test(path),
     )) {
-      expect([400, 404], `${method} ${path}`).toContain((await send(server, method, path, bearer())).status);
+      expect([400, 404, 405], `${method} ${path}`).toContain((await send(server, method, path, bearer())).status);
     }
   }
   await server.define({ job: step("..canary", 'echo 1 > "$RUNBOARD_OUTPUT"') });

@@ -43,7 +43,7 @@ test("migrate moves a SQLite install whole", { tag: "@sqlite" }, async ({ server
     Array.from({ length: 5000 }, (_, n) => report(n)),
   );
   await server.cli("queue", "default", "--limit", "3");
-  const token = (await server.cli("token", "create", "kept")).stdout.trim();
+  const token = (await server.cli("token", "create", "kept", "--scope", "read")).stdout.trim();
   const paths = [
     "/runs?limit=500",
     "/runs/counts",
@@ -62,7 +62,7 @@ test("migrate moves a SQLite install whole", { tag: "@sqlite" }, async ({ server
   const migrate = () => server.cli("migrate", "--to", target);
   expect(await migrate()).toMatchObject({ code: 1, stderr: expect.stringContaining("Stop it") });
   await server.stop();
-  expect(await migrate()).toMatchObject({ code: 0, stdout: expect.stringMatching(/^Copied 5,\d+ rows/) });
+  expect(await migrate()).toMatchObject({ code: 0, stdout: expect.stringMatching(/^Copied 10,\d+ rows/) });
   expect(await migrate()).toMatchObject({ code: 1, stderr: expect.stringContaining("Name an empty one") });
 
   server.env.RUNBOARD_DATABASE_URL = target;

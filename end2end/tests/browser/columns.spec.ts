@@ -38,7 +38,7 @@ for (const javaScriptEnabled of [true, false]) {
       await page.getByRole("checkbox", { name: "Agent" }).check();
       await page.getByRole("checkbox", { name: "Wait time" }).uncheck();
       if (!javaScriptEnabled) await page.locator("#columns-menu").getByRole("button", { name: "Apply" }).click();
-      await expect(page.locator("thead th")).toHaveText([
+      await expect(page.locator("thead th:not(.tick)")).toHaveText([
         "Status",
         "Job",
         "Trigger",

@@ -21,7 +21,7 @@ test("a token signs in and leads on to the page that was wanted", async ({ serve
   await page.goto(`${server.url}/history?range=7d`);
   for (const token of ["wrong", TOKEN]) {
     await page.getByLabel("API token").fill(token);
-    await page.getByRole("button", { name: "Sign in" }).click();
+    await page.getByRole("button", { name: "Use the token" }).click();
   }
   await expect(page).toHaveURL(`${server.url}/history?range=7d`);
 });

@@ -21,10 +21,12 @@ use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
 
 pub use cases::actions::{Acted, Restart};
+pub use cases::metrics::Figures;
 pub use cases::pings::Check;
 pub use cases::triggers::Request;
 pub use dispatch::RemoteAgent;
 use model::Timestamp;
+use model::access::{Permission, Rights};
 use model::agent::Lease;
 use model::job::JobFolder;
 use sources::Connection;
@@ -86,7 +88,10 @@ struct Shared {
     lease: Lease,
     space: Arc<Space>,
     roster: dispatch::Roster,
-    admitted: dispatch::Admitted,
+    known: access::Known,
+    passwords: access::Passwords,
+    /// As it was last measured.
+    disk: Mutex<model::retention::Disk>,
     connections: Vec<Arc<dyn Connection>>,
     traffic: cases::sources::Unstored,
     imports: cases::imports::Imports,
@@ -125,7 +130,9 @@ impl Engine {
             lease,
             space,
             roster: dispatch::Roster::default(),
-            admitted: dispatch::Admitted::default(),
+            known: Default::default(),
+            passwords: Default::default(),
+            disk: Mutex::default(),
             connections: settings.connections,
             traffic: Default::default(),
             imports: cases::imports::Imports::new(settings.uploads),
@@ -155,6 +162,9 @@ impl Engine {
 pub struct Session {
     engine: Engine,
     who: String,
+    rights: Rights,
+    is_person: bool,
+    is_audited: bool,
     /// For a token, when this server started.
     signed_in_at: Timestamp,
 }
@@ -164,16 +174,25 @@ impl Session {
         &self.who
     }
 
+    pub fn rights(&self) -> Rights {
+        self.rights
+    }
+
+    pub fn is_person(&self) -> bool {
+        self.is_person
+    }
+
     pub fn now(&self) -> Timestamp {
         self.engine.now()
     }
 
     /// Counts that grow whenever something that pages show has changed.
-    pub fn changes(&self) -> watch::Receiver<Changes> {
-        self.engine.0.signals.viewers.subscribe()
+    pub fn changes(&self) -> model::Result<watch::Receiver<Changes>> {
+        self.need(Permission::Read).map(|()| self.engine.0.signals.viewers.subscribe())
     }
 
     async fn read(&self) -> model::Result<store::Conn> {
+        self.need(Permission::Read)?;
         self.engine.0.db.read().await
     }
 }

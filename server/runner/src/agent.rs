@@ -177,7 +177,7 @@ impl Agent {
             state,
             slots: self.slots,
             free_slots: self.slots.saturating_sub(busy),
-            load: ((rustix::system::sysinfo().loads[0] * 100) >> 16) as i64,
+            load: (load_average() * 100.0) as i64,
         }
     }
 
@@ -233,4 +233,12 @@ fn failure(reason: &StopReason) -> Failure {
 
 fn shut_down(reins: &Reins) {
     reins.stop.trip(Failure::new(Outcome::AgentKilled, "Runboard was shut down while this ran."));
+}
+
+#[allow(unsafe_code)]
+fn load_average() -> f64 {
+    let mut load = 0.0;
+    // SAFETY: it writes at most the one number that it is asked for.
+    unsafe { libc::getloadavg(&mut load, 1) };
+    load
 }

@@ -7,6 +7,7 @@ pub mod airflow;
 pub mod alerts;
 pub mod celery;
 pub mod import;
+pub mod oidc;
 pub mod openlineage;
 pub mod pings;
 pub mod sqs;

@@ -5,10 +5,12 @@ use axum::http::header::{CONTENT_DISPOSITION, CONTENT_TYPE};
 use axum::response::{IntoResponse, Response};
 use engine::Session;
 use model::Error;
-use model::areas::History;
+use model::access::AuditFilter;
+use model::areas::{Administration, History};
 use model::filter::RunFilter;
 use model::history::{Effort, MAX_PAGE_RUNS, RunPage};
 use model::query::Answer;
+use serde::Serialize;
 use serde_json::Value;
 
 use super::runs::RunView;
@@ -45,24 +47,57 @@ const COLUMNS: [&str; 24] = [
 
 /// `format` is `csv` or `json`. The runs are read a page at a time, so their number costs no memory.
 pub async fn runs(session: Session, filter: RunFilter, format: &str) -> Result<Response, Error> {
-    let is_csv = is_csv(format)?;
-    // The first page is read before the answer begins, so that a bad filter is an error and not a broken file.
-    let first = session.runs(&filter, None, MAX_PAGE_RUNS, Effort::Usual).await?;
-    let chunks = futures_util::stream::try_unfold((Some(first), true, 0), move |(page, is_first, mut written)| {
+    let page = move |cursor| {
         let (session, filter) = (session.clone(), filter.clone());
         async move {
-            let Some(RunPage { runs, next, .. }) = page else { return Ok::<_, Error>(None) };
-            let runs: Vec<RunView> = runs.into_iter().map(RunView::from).collect();
-            let chunk = if is_csv { csv(&runs, is_first) } else { json(&runs, written, [is_first, next.is_none()]) };
-            written += runs.len();
-            let page = match next {
-                Some(next) => Some(session.runs(&filter, Some(next), MAX_PAGE_RUNS, Effort::Usual).await?),
+            let RunPage { runs, next, .. } = session.runs(&filter, cursor, MAX_PAGE_RUNS, Effort::Usual).await?;
+            Ok((runs.into_iter().map(RunView::from).collect(), next))
+        }
+    };
+    paged("runs", &COLUMNS, format, page).await
+}
+
+pub async fn audit(session: Session, filter: AuditFilter, format: &str) -> Result<Response, Error> {
+    let page = move |before| {
+        let (session, filter) = (session.clone(), AuditFilter { before, ..filter.clone() });
+        async move {
+            session
+                .audit(&filter, MAX_PAGE_RUNS)
+                .await
+                .map(|page| (page.items, page.next.and_then(|next| next.parse().ok())))
+        }
+    };
+    paged("audit", &["id", "at", "who", "action", "subject", "detail"], format, page).await
+}
+
+/// `page` gives some rows, and where to go on.
+async fn paged<
+    Row: Serialize + Send + 'static,
+    Cursor: Send + 'static,
+    Page: Future<Output = Result<(Vec<Row>, Option<Cursor>), Error>> + Send,
+>(
+    name: &str,
+    columns: &'static [&str],
+    format: &str,
+    page: impl Fn(Option<Cursor>) -> Page + Send + 'static,
+) -> Result<Response, Error> {
+    let is_csv = is_csv(format)?;
+    // The first page is read before the answer begins, so that a bad filter is an error and not a broken file.
+    let first = page(None).await?;
+    let chunks = futures_util::stream::try_unfold(
+        (page, Some(first), true, 0),
+        move |(page, loaded, is_first, written)| async move {
+            let Some((rows, next)) = loaded else { return Ok::<_, Error>(None) };
+            let chunk =
+                if is_csv { csv(&rows, columns, is_first) } else { json(&rows, written, [is_first, next.is_none()]) };
+            let loaded = match next {
+                Some(next) => Some(page(Some(next)).await?),
                 None => None,
             };
-            Ok(Some((chunk, (page, false, written))))
-        }
-    });
-    Ok(file("runs", is_csv, Body::from_stream(chunks)))
+            Ok(Some((chunk, (page, loaded, false, written + rows.len()))))
+        },
+    );
+    Ok(file(name, is_csv, Body::from_stream(chunks)))
 }
 
 /// A query's answer. A file that silently lacked rows would be worse than none.
@@ -100,24 +135,23 @@ fn file(name: &str, is_csv: bool, body: Body) -> Response {
     ([(CONTENT_TYPE, kind.to_owned()), (CONTENT_DISPOSITION, name)], body).into_response()
 }
 
-fn json(runs: &[RunView], written: usize, [is_first, is_last]: [bool; 2]) -> Vec<u8> {
+fn json(rows: &[impl Serialize], written: usize, [is_first, is_last]: [bool; 2]) -> Vec<u8> {
     let mut bytes = Vec::from(if is_first { "[" } else { "" });
-    for (number, run) in (written..).zip(runs) {
+    for (number, row) in (written..).zip(rows) {
         bytes.extend(if number == 0 { &b"\n"[..] } else { b",\n" });
-        serde_json::to_writer(&mut bytes, run).expect("a run is plain data");
+        serde_json::to_writer(&mut bytes, row).expect("a row is plain data");
     }
     bytes.extend(if is_last { &b"\n]\n"[..] } else { b"" });
     bytes
 }
 
-fn csv(runs: &[RunView], is_first: bool) -> Vec<u8> {
-    let row = |run: &RunView| {
-        serde_json::to_value(run).map(|run| COLUMNS.map(|column| cell(&run[column]))).expect("a run is plain data")
+fn csv(rows: &[impl Serialize], columns: &[&str], is_first: bool) -> Vec<u8> {
+    let cells = |row| {
+        let row = serde_json::to_value(row).expect("a row is plain data");
+        Vec::from_iter(columns.iter().map(|column| cell(&row[column])))
     };
-    records(
-        is_first.then(|| COLUMNS.map(str::to_owned)).into_iter().chain(runs.iter().map(row)),
-        if is_first { MARK } else { "" },
-    )
+    let heading = is_first.then(|| Vec::from_iter(columns.iter().map(|column| (*column).to_owned())));
+    records(heading.into_iter().chain(rows.iter().map(cells)), if is_first { MARK } else { "" })
 }
 
 fn records(records: impl Iterator<Item = impl IntoIterator<Item = String>>, start: &str) -> Vec<u8> {

@@ -34,5 +34,5 @@ pub async fn get(Extension(session): Caller, Path(id): Path<String>) -> Answer<J
 /// Import a file whose preview is ready
 #[utoipa::path(post, path = "/imports/{id}/begin", operation_id = "beginImport", params(("id" = String, Path)), responses((status = 202, description = "The import, which goes on in the background", body = Import)))]
 pub async fn begin(Extension(session): Caller, Path(id): Path<String>) -> Answer<(StatusCode, Json<Import>)> {
-    Ok((StatusCode::ACCEPTED, Json(session.begin_import(&id)?)))
+    Ok((StatusCode::ACCEPTED, Json(session.begin_import(&id).await?)))
 }

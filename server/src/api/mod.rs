@@ -1,5 +1,6 @@
 //! The REST API under `/api/v1`. Its OpenAPI document is made from the same definitions as its routes.
 
+pub mod access;
 pub mod alerts;
 pub mod bulks;
 mod clusters;
@@ -14,6 +15,7 @@ mod lineage;
 pub mod logs;
 pub mod queues;
 mod reports;
+pub mod retention;
 pub mod runs;
 mod sources;
 pub mod sql;
@@ -24,7 +26,7 @@ use axum::extract::DefaultBodyLimit;
 use axum::routing::get;
 use axum::{Json, Router};
 use model::Error;
-pub use reports::Receipt;
+pub use reports::{Cancellation, Receipt};
 use serde::de::DeserializeOwned;
 use tower_http::decompression::RequestDecompressionLayer;
 use utoipa::openapi::security::{Http, HttpAuthScheme, SecurityScheme};
@@ -85,6 +87,15 @@ pub fn router() -> Router<App> {
         .routes(routes!(bulks::abort))
         .routes(routes!(bulks::go_on))
         .routes(routes!(runs::compare))
+        .routes(routes!(access::people))
+        .routes(routes!(access::save_person, access::remove_person))
+        .routes(routes!(access::tokens, access::create_token))
+        .routes(routes!(access::revoke_token))
+        .routes(routes!(access::audit))
+        .routes(routes!(access::export_audit))
+        .routes(routes!(retention::get, retention::set))
+        .routes(routes!(retention::set_for_job))
+        .routes(routes!(reports::cancellation))
         .routes(routes!(runs::get))
         .routes(routes!(runs::cancel))
         .routes(routes!(runs::cancel_and_continue))

@@ -1,4 +1,5 @@
 use axum::body::Bytes;
+use axum::extract::{Path, Query};
 use axum::http::StatusCode;
 use axum::http::header::CONTENT_TYPE;
 use axum::response::{IntoResponse, Response};
@@ -99,4 +100,24 @@ struct AllRejected {
     problem: Problem,
     #[serde(flatten)]
     receipt: Receipt,
+}
+
+#[derive(serde::Deserialize, utoipa::IntoParams)]
+pub struct Reported {
+    external_id: String,
+}
+
+#[derive(serde::Serialize, serde::Deserialize, utoipa::ToSchema)]
+pub struct Cancellation {
+    pub cancelled: bool,
+}
+
+/// Ask whether someone has cancelled a run that you reported
+#[utoipa::path(get, path = "/reports/{id}", params(("id" = model::RunId, Path), Reported), responses((status = 200, description = "Whether to stop", body = Cancellation)))]
+pub async fn cancellation(
+    Extension(session): Caller,
+    Path(id): Path<model::RunId>,
+    Query(run): Query<Reported>,
+) -> Answer<Json<Cancellation>> {
+    Ok(Json(Cancellation { cancelled: session.is_cancelled(id, &run.external_id).await? }))
 }

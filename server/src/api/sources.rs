@@ -21,6 +21,8 @@ pub async fn list(Extension(session): Caller) -> Answer<Json<Page<SourceStatus>>
 /// Read a watched job's expected schedule and webhooks
 #[utoipa::path(get, path = "/jobs/{name}/watch", params(("name" = String, Path)), responses((status = 200, description = "What is set", body = WatchForm)))]
 pub async fn watch(Extension(session): Caller, Path(name): Path<String>) -> Answer<Json<WatchForm>> {
+    // Its webhooks may hold secrets.
+    session.need(model::access::Permission::Admin)?;
     Ok(Json((&session.watched_job_named(&name).await?.watch).into()))
 }
 

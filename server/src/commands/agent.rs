@@ -33,11 +33,13 @@ pub struct Agent {
     /// Where steps run if this machine lacks their job's own folder
     #[arg(long, env = "RUNBOARD_JOBS", value_name = "DIR", default_value = ".")]
     jobs: PathBuf,
+    #[command(flatten)]
+    logging: super::logging::Logging,
 }
 
 impl Agent {
     pub fn run(self) -> super::Exit {
-        super::log_to_stderr();
+        self.logging.start();
         let cluster = self.cluster.trim().to_owned();
         model::report::check_name("--cluster", &cluster)?;
         ensure!(self.slots > 0, "an agent needs at least one slot");

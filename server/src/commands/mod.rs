@@ -2,23 +2,25 @@
 
 pub mod access;
 pub mod agent;
+pub mod backup;
 pub mod check;
 pub mod client;
+pub mod config;
 mod connections;
 mod data_folder;
 pub mod demo;
 pub mod exec;
+mod logging;
 pub mod migrate;
 pub mod next;
 pub mod serve;
+mod single_sign_on;
 mod storage;
 pub mod try_job;
 
 use std::process::ExitCode;
 
 use tokio::signal::unix::{Signal, SignalKind, signal};
-use tracing_subscriber::filter::{LevelFilter, Targets};
-use tracing_subscriber::prelude::*;
 
 type Exit = anyhow::Result<ExitCode>;
 
@@ -28,13 +30,6 @@ fn block_on(work: impl Future<Output = anyhow::Result<()>>) -> Exit {
 
 fn host_name() -> String {
     rustix::system::uname().nodename().to_string_lossy().into_owned()
-}
-
-fn log_to_stderr() {
-    // A connection says for itself what has gone wrong with its broker.
-    let worth_reading = Targets::new().with_default(LevelFilter::INFO).with_target("lapin", LevelFilter::OFF);
-    let lines = tracing_subscriber::fmt().with_writer(std::io::stderr).with_target(false).log_internal_errors(false);
-    lines.finish().with(worth_reading).init();
 }
 
 /// SIGINT and SIGTERM.

@@ -8,16 +8,20 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 use axum::serve::ListenerExt;
 use engine::{Engine, Folder, Settings};
+use futures_util::FutureExt;
+use model::access::Permission;
 use model::agent::Lease;
+use model::areas::Administration;
 use model::time::{HOUR, SECOND};
 use runner::{Agent, Setting, Shutdown};
 use store::Db;
 use store::space::Space;
 use tokio::net::TcpListener;
-use tokio_util::sync::CancellationToken;
 
 use super::StopSignals;
 use super::connections::Connections;
+use super::logging::Logging;
+use super::single_sign_on::Oidc;
 use super::storage::{Claim, Storage};
 use crate::web;
 
@@ -40,7 +44,7 @@ pub struct Options {
     /// A further host name under which browsers and clients reach this server
     #[arg(long, env = "RUNBOARD_ALLOW_HOST", value_name = "NAME", value_delimiter = ',')]
     allow_host: Vec<String>,
-    /// This server's address as people reach it, for the links in alerts [default: from --listen]
+    /// This server's address as people reach it, with any path that it is served under [default: from --listen]
     #[arg(long, env = "RUNBOARD_PUBLIC_URL", value_name = "URL", value_parser = public_url)]
     public_url: Option<reqwest::Url>,
     #[command(flatten)]
@@ -54,8 +58,15 @@ pub struct Options {
     /// The organization that task_executions names
     #[arg(long, env = "RUNBOARD_ORGANIZATION", value_name = "NAME", default_value = "default")]
     organization: String,
+    /// How long runs in progress may go on once the server is told to stop
+    #[arg(long, env = "RUNBOARD_SHUTDOWN_GRACE", value_name = "DURATION", default_value = "5m", value_parser = model::typed::parse_duration)]
+    shutdown_grace: i64,
     #[command(flatten)]
     connections: Connections,
+    #[command(flatten)]
+    oidc: Oidc,
+    #[command(flatten)]
+    logging: Logging,
 }
 
 fn public_url(text: &str) -> Result<reqwest::Url> {
@@ -96,11 +107,12 @@ pub(super) struct Server {
     db: Db,
     listener: TcpListener,
     folder: Option<Folder>,
+    public_url: String,
 }
 
 impl Server {
     pub async fn open(options: Options) -> Result<Self> {
-        super::log_to_stderr();
+        options.logging.start();
         let (connections, claim) = (options.connections.all()?, options.storage.claim()?);
         // What an earlier server left there was never imported.
         let uploads = options.storage.data.join("uploads");
@@ -114,6 +126,7 @@ impl Server {
             options.public_url.as_ref().map_or(format!("http://{}", reachable(listener.local_addr()?)), |url| {
                 url.as_str().trim_end_matches('/').to_owned()
             });
+        app::links::serve_under(options.public_url.as_ref().map_or("", reqwest::Url::path));
         let engine = Engine::new(
             db.clone(),
             Settings {
@@ -122,12 +135,12 @@ impl Server {
                 lease: options.lease,
                 connections,
                 uploads,
-                public_url,
+                public_url: public_url.clone(),
                 space: claim.reserve.as_deref().map(Space::with_reserve).transpose()?.unwrap_or_default(),
                 ..Settings::default()
             },
         );
-        Ok(Self { engine, options, claim, db, listener, folder: None })
+        Ok(Self { engine, options, claim, db, listener, folder: None, public_url })
     }
 
     pub async fn load_jobs(&mut self, path: &Path) -> Result<()> {
@@ -136,9 +149,11 @@ impl Server {
     }
 
     pub async fn run(self, demo: bool) -> Result<()> {
-        let Self { engine, options, claim, db, listener, folder } = self;
-        let (mut signals, shutdown, agent_shutdown) =
-            (StopSignals::listen()?, CancellationToken::new(), Shutdown::default());
+        let Self { engine, options, claim, db, listener, folder, public_url } = self;
+        let address = reachable(listener.local_addr()?);
+        let app = web::App::new(engine.clone(), address.port(), demo, options.oidc.settings(&public_url)?);
+        let (draining, shutdown) = (app.draining.clone(), app.shutdown.clone());
+        let (mut signals, agent_shutdown) = (StopSignals::listen()?, Shutdown::default());
         let setting = Setting {
             name: claim.agent.clone(),
             slots: options.slots,
@@ -147,7 +162,7 @@ impl Server {
         };
         let work = Agent::new(setting, Arc::new(engine.clone()))?.work(agent_shutdown.clone());
         let mut agent =
-            if options.slots > 0 { tokio::spawn(work) } else { tokio::spawn(shutdown.clone().cancelled_owned()) };
+            if options.slots > 0 { tokio::spawn(work) } else { tokio::spawn(draining.clone().cancelled_owned()) };
         let mut loops = tokio::task::JoinSet::new();
         loops.spawn(engine.clone().run_agents());
         let relay = tokio::spawn(engine.clone().run_relay());
@@ -157,6 +172,7 @@ impl Server {
         loops.spawn(engine.clone().run_messages());
         loops.spawn(engine.clone().run_sources());
         loops.spawn(engine.clone().run_upkeep());
+        loops.spawn(engine.clone().run_retention());
         loops.spawn(engine.clone().run_outbox());
         loops.spawn(engine.clone().run_conditions());
         loops.spawn(engine.clone().run_bulks());
@@ -164,18 +180,25 @@ impl Server {
 
         folder.map(|folder| loops.spawn(folder.watch()));
 
-        let address = reachable(listener.local_addr()?);
         let hosts = web::Hosts::new(
             address,
             &[options.allow_host, Vec::from_iter(options.public_url.and_then(|url| url.host_str().map(str::to_owned)))]
                 .concat(),
         );
-        let router = web::router(web::App::new(engine.clone(), address.port(), demo, shutdown.clone()), hosts);
+        let router = web::router(app, hosts);
         // Given the router itself, axum would copy every route for each connection.
         let serving = axum::serve(listener.tap_io(|socket| _ = socket.set_nodelay(true)), router.into_make_service());
         let serving = tokio::spawn(serving.with_graceful_shutdown(shutdown.clone().cancelled_owned()).into_future());
-        let link = web::sign_in_link(&format!("http://{address}"), &engine.new_sign_in_link().await?);
-        println!("Runboard is at http://{address}\nSign in with this link, which works once:\n\n    {link}\n");
+        println!("Runboard is at http://{address}");
+        // Once someone has an account, a way in as admin is no longer left in the log.
+        if demo || !engine.local_session("").people().await?.iter().any(|person| person.rights.has(Permission::Admin)) {
+            println!(
+                "Sign in with this link, which works once:\n\n    {}\n",
+                web::sign_in_link(&public_url, &engine.new_sign_in_link().await?)
+            );
+        } else {
+            println!("Sign in at {public_url}/sign-in");
+        }
 
         // A server that looks well but no longer schedules is worse than one that exits and is restarted.
         tokio::select! {
@@ -183,7 +206,19 @@ impl Server {
             _ = &mut agent => anyhow::bail!("the agent stopped"),
             _ = loops.join_next() => anyhow::bail!("a background loop stopped"),
         }
-        tracing::info!("Stopping. Runs in progress are ended; a second signal exits at once.");
+        let grace = if demo { 0 } else { options.shutdown_grace };
+        tracing::info!(
+            "Stopping. Runs in progress have {} to finish; a second signal ends them.",
+            model::text::duration(grace)
+        );
+        draining.cancel();
+        agent_shutdown.drain();
+        let agent = agent.map(drop).shared();
+        tokio::select! {
+            () = signals.next() => tracing::info!("Ending the runs in progress. A third signal exits at once."),
+            () = tokio::time::sleep(Duration::from_millis(grace as u64)) => {}
+            () = agent.clone() => {}
+        }
         shutdown.cancel();
         agent_shutdown.halt();
         loops.shutdown().await;

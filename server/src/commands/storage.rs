@@ -10,8 +10,13 @@ use store::{Db, Location};
 
 use super::data_folder::{DataFolder, lock};
 
+pub const DATABASE_FILE: &str = "runboard.db";
+
 #[derive(clap::Args)]
 pub struct Storage {
+    /// A TOML file whose keys are the flags of `serve`. Flags and variables go over it
+    #[arg(long, env = "RUNBOARD_CONFIG", value_name = "FILE")]
+    config: Option<PathBuf>,
     /// Folder for the SQLite database and the files of running steps
     #[arg(long, env = "RUNBOARD_DATA", value_name = "DIR", default_value = "runboard-data")]
     pub data: PathBuf,
@@ -32,7 +37,7 @@ impl Storage {
     pub fn location(&self) -> Result<Location> {
         match self.database_url.as_deref().filter(|url| !url.is_empty()) {
             Some(url) => Ok(Location::from_url(url)?),
-            None => Ok(Location::Sqlite(self.data.join("runboard.db"))),
+            None => Ok(Location::Sqlite(self.data.join(DATABASE_FILE))),
         }
     }
 

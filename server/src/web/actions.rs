@@ -61,11 +61,15 @@ impl Fields {
 
     /// After a failure a dialog stays open, so that what was typed can be mended.
     pub fn lead_on(&self, headers: &HeaderMap, done: Done) -> Response {
+        self.lead_on_showing(headers, done, None)
+    }
+
+    pub fn lead_on_showing(&self, headers: &HeaderMap, done: Done, secret: Option<String>) -> Response {
         let (link, text, failed) = match done {
             Ok((link, text)) => (link, text, false),
             Err(error) => (Link::local(&self.back), error.to_string(), true),
         };
-        let notice = Notice { text: model::text::shorten(&text, 300).into_owned(), failed };
+        let notice = Notice { text: model::text::shorten(&text, 300).into_owned(), failed, secret };
         let notice = serde_json::to_string(&notice).expect("a notice is plain data");
         (set_cookie(headers, NOTICE_COOKIE, &notice, MINUTE), Redirect::to(&link.to_string())).into_response()
     }

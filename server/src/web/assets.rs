@@ -14,15 +14,16 @@ pub struct Asset {
 
 include!(concat!(env!("OUT_DIR"), "/assets.rs"));
 
-pub fn site(demo: bool) -> app::Site {
+pub fn site(demo: bool, has_provider: bool) -> app::Site {
     let [stylesheet, script, wasm, icon] =
-        [&STYLESHEET, &SCRIPT, &WASM, &ICON].map(|asset| format!("/assets/{}", asset.name));
+        [&STYLESHEET, &SCRIPT, &WASM, &ICON].map(|asset| app::links::served(&format!("/assets/{}", asset.name)));
     app::Site {
         stylesheet,
         script,
         wasm,
         icon,
         demo,
+        has_provider,
         zones: engine::calendar::Zone::all_names(),
         zone_rules: engine::calendar::zone_rules(),
     }

@@ -1,6 +1,6 @@
 //! Signing in and out, and the check that stands before every other route.
 
-use app::links::{JOBS, Link};
+use app::links::{JOBS, Link, served};
 use axum::Form;
 use axum::extract::{Query, Request, State};
 use axum::http::header::{ACCEPT, AUTHORIZATION, COOKIE, SET_COOKIE};
@@ -28,8 +28,11 @@ pub(super) fn cookie(headers: &HeaderMap, name: &str) -> Option<String> {
 
 /// A life of zero removes the cookie.
 pub(super) fn set_cookie(request: &HeaderMap, name: &str, value: &str, life_ms: i64) -> [(HeaderName, String); 1] {
-    let cookie =
-        Cookie::build((name, value)).path("/").http_only(true).same_site(SameSite::Lax).secure(is_https(request));
+    let cookie = Cookie::build((name, value))
+        .path(served("/"))
+        .http_only(true)
+        .same_site(SameSite::Lax)
+        .secure(is_https(request));
     [(SET_COOKIE, cookie.max_age(Duration::milliseconds(life_ms)).build().encoded().to_string())]
 }
 
@@ -53,11 +56,14 @@ pub(super) async fn require(State(app): State<App>, mut request: Request, next: 
     let checked = async { Ok((app.engine.authenticate(&proof.clone()?).await?, proof?)) };
     match checked.await {
         Ok((session, proof)) => {
+            let rights = session.rights();
             request.extensions_mut().insert(session);
             request.extensions_mut().insert(proof);
-            next.run(request).await
+            app::rights::RIGHTS.scope(rights, next.run(request)).await
         }
-        Err(Error::Unauthenticated) if wants_page(&request) => sign_in_page(&app, &request.uri().to_string(), None),
+        Err(Error::Unauthenticated) if wants_page(&request) => {
+            sign_in_page(&app, StatusCode::UNAUTHORIZED, &served(&request.uri().to_string()), None)
+        }
         Err(error) => Problem::from(error).into_response(),
     }
 }
@@ -72,57 +78,64 @@ pub(super) fn wants_page(request: &Request) -> bool {
         && !request.uri().path().starts_with("/api/")
 }
 
-fn sign_in_page(app: &App, wanted: &str, problem: Option<&'static str>) -> Response {
-    (StatusCode::UNAUTHORIZED, Html(app::pages::sign_in::page(&app.site, &Link::local(wanted), problem)))
-        .into_response()
+fn sign_in_page(app: &App, status: StatusCode, wanted: &str, problem: Option<String>) -> Response {
+    (status, Html(app::pages::sign_in::page(&app.site, &Link::local(wanted), problem))).into_response()
 }
 
-#[derive(serde::Deserialize)]
+#[derive(Default, serde::Deserialize)]
+#[serde(default)]
 pub(super) struct SignIn {
-    token: Option<String>,
-    #[serde(default)]
-    back: String,
+    pub token: Option<String>,
+    pub name: String,
+    pub password: String,
+    pub back: String,
 }
 
-pub(super) async fn follow_link(
-    State(app): State<App>,
-    headers: HeaderMap,
-    Query(link): Query<SignIn>,
-) -> Result<Response, Problem> {
+pub(super) async fn follow_link(State(app): State<App>, headers: HeaderMap, Query(link): Query<SignIn>) -> Response {
     // Someone who is signed in may open their used link again.
     if let Ok(proof) = proof(&app, &headers)
         && app.engine.authenticate(&proof).await.is_ok()
     {
-        return Ok(Redirect::to(JOBS).into_response());
+        return Redirect::to(&served(JOBS)).into_response();
     }
-    sign_in(&app, &headers, link, "That link has been used or has expired.").await
+    match &link.token {
+        Some(token) => let_in(
+            &app,
+            &headers,
+            &link.back,
+            app.engine.sign_in(token).await,
+            "That link has been used or has expired.",
+        ),
+        None => sign_in_page(&app, StatusCode::OK, &link.back, None),
+    }
 }
 
-pub(super) async fn submit_token(
-    State(app): State<App>,
-    headers: HeaderMap,
-    Form(form): Form<SignIn>,
-) -> Result<Response, Problem> {
-    sign_in(&app, &headers, form, "That token is not valid.").await
+pub(super) async fn submit(State(app): State<App>, headers: HeaderMap, Form(form): Form<SignIn>) -> Response {
+    let (session, refusal) = match &form.token {
+        Some(token) => (app.engine.sign_in(token).await, "That token is not valid."),
+        None => (app.engine.sign_in_with_password(&form.name, &form.password).await, "That name or password is wrong."),
+    };
+    let_in(&app, &headers, &form.back, session, refusal)
 }
 
-async fn sign_in(
+pub(super) fn let_in(
     app: &App,
     headers: &HeaderMap,
-    SignIn { token, back }: SignIn,
-    refusal: &'static str,
-) -> Result<Response, Problem> {
-    let Some(token) = token else {
-        return Ok(Html(app::pages::sign_in::page(&app.site, &Link::local(&back), None)).into_response());
-    };
-    match app.engine.sign_in(&token).await {
-        Ok(secret) => Ok((
+    wanted: &str,
+    session: model::Result<String>,
+    refusal: &str,
+) -> Response {
+    match session {
+        Ok(secret) => (
             set_cookie(headers, &app.session_cookie, &secret, SESSION_MS),
-            Redirect::to(&Link::local(&back).to_string()),
+            Redirect::to(&Link::local(wanted).to_string()),
         )
-            .into_response()),
-        Err(Error::Unauthenticated) => Ok(sign_in_page(app, &back, Some(refusal))),
-        Err(error) => Err(error.into()),
+            .into_response(),
+        Err(Error::Unauthenticated) => sign_in_page(app, StatusCode::UNAUTHORIZED, wanted, Some(refusal.into())),
+        Err(Error::Storage(_)) => {
+            sign_in_page(app, StatusCode::SERVICE_UNAVAILABLE, wanted, Some("The database failed. Try again.".into()))
+        }
+        Err(error) => sign_in_page(app, Problem::from(error.clone()).code(), wanted, Some(error.to_string())),
     }
 }
 
@@ -130,5 +143,5 @@ pub(super) async fn sign_out(State(app): State<App>, headers: HeaderMap) -> Resu
     if let Some(secret) = cookie(&headers, &app.session_cookie) {
         app.engine.sign_out(&secret).await?;
     }
-    Ok((set_cookie(&headers, &app.session_cookie, "", 0), Redirect::to("/sign-in")))
+    Ok((set_cookie(&headers, &app.session_cookie, "", 0), Redirect::to(&served("/sign-in"))))
 }

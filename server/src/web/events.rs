@@ -12,7 +12,7 @@ use engine::access::Proof;
 use futures_util::StreamExt;
 use tokio::time::{Instant, sleep, timeout_at};
 
-use super::App;
+use super::{App, Problem};
 
 /// Changes within this time share a message.
 const GATHER: Duration = Duration::from_millis(200);
@@ -23,8 +23,8 @@ pub(super) async fn stream(
     State(app): State<App>,
     Extension(session): Extension<Session>,
     Extension(proof): Extension<Proof>,
-) -> impl IntoResponse {
-    let mut changes = session.changes();
+) -> Result<impl IntoResponse, Problem> {
+    let mut changes = session.changes()?;
     let (shutdown, seen) = (app.shutdown.clone(), *changes.borrow_and_update());
     let messages = futures_util::stream::unfold(
         (changes, seen, Instant::now() + CHECK),
@@ -52,5 +52,5 @@ pub(super) async fn stream(
     let messages = futures_util::stream::iter(["pages logs"]).chain(messages).take_until(shutdown.cancelled_owned());
     let events =
         messages.map(|message| Ok::<_, Infallible>(Event::default().data(message).retry(Duration::from_secs(1))));
-    ([("x-accel-buffering", "no")], Sse::new(events))
+    Ok(([("x-accel-buffering", "no")], Sse::new(events)))
 }

@@ -4,21 +4,25 @@ mod actions;
 mod agents;
 mod assets;
 mod auth;
+mod bodies;
 mod events;
 mod guards;
 mod hooks;
 mod incidents;
+mod metrics;
 mod monitor;
 mod pages;
 mod pings;
 mod problem;
+mod settings;
+mod single_sign_on;
 mod sources;
 
 use std::sync::Arc;
 
 pub use auth::sign_in_link;
-use axum::extract::{DefaultBodyLimit, State};
-use axum::middleware::{from_fn, from_fn_with_state, map_response};
+use axum::extract::{DefaultBodyLimit, Request, State};
+use axum::middleware::{from_fn, from_fn_with_state, map_request, map_response};
 use axum::response::Redirect;
 use axum::routing::{any, get, post};
 use axum::{Json, Router};
@@ -26,12 +30,14 @@ use engine::Engine;
 pub use guards::Hosts;
 pub use pages::origin;
 pub use problem::Problem;
+pub use single_sign_on::SingleSignOn;
 use tokio_util::sync::CancellationToken;
 use tower_http::CompressionLevel;
 use tower_http::catch_panic::CatchPanicLayer;
 use tower_http::compression::predicate::SizeAbove;
 use tower_http::compression::{CompressionLayer, DefaultPredicate, Predicate};
 use tower_http::csrf::CsrfLayer;
+use tower_http::timeout::RequestBodyTimeoutLayer;
 
 const SMALL_BODY_BYTES: usize = 64 << 10;
 
@@ -41,16 +47,23 @@ pub struct App {
     site: Arc<app::Site>,
     /// Has the port in it, because browsers share cookies between the ports of a host.
     session_cookie: Arc<str>,
-    shutdown: CancellationToken,
+    single_sign_on: Option<Arc<SingleSignOn>>,
+    requests: Arc<metrics::Requests>,
+    /// It takes no more work, and is waiting for its runs to end.
+    pub draining: CancellationToken,
+    pub shutdown: CancellationToken,
 }
 
 impl App {
-    pub fn new(engine: Engine, port: u16, demo: bool, shutdown: CancellationToken) -> Self {
+    pub fn new(engine: Engine, port: u16, demo: bool, single_sign_on: Option<SingleSignOn>) -> Self {
         Self {
             engine,
-            site: Arc::new(assets::site(demo)),
+            site: Arc::new(assets::site(demo, single_sign_on.is_some())),
+            single_sign_on: single_sign_on.map(Arc::new),
+            requests: Arc::default(),
+            draining: CancellationToken::new(),
             session_cookie: format!("runboard_session_{port}").into(),
-            shutdown,
+            shutdown: CancellationToken::new(),
         }
     }
 }
@@ -58,12 +71,15 @@ impl App {
 pub fn router(app: App, hosts: Hosts) -> Router {
     let public = Router::new()
         .route("/healthz", get(health))
+        .route("/readyz", get(readiness))
         .route("/hooks/{secret}", any(hooks::receive))
         .route("/assets/{name}", get(assets::serve))
-        .route("/sign-in", get(auth::follow_link).post(auth::submit_token))
+        .route("/sign-in", get(auth::follow_link).post(auth::submit))
+        .route("/sign-in/provider", get(single_sign_on::leave))
+        .route("/sign-in/callback", get(single_sign_on::come_back))
         .nest(model::agent::PROTOCOL_PATH, agents::router());
     let signed_in = Router::new()
-        .route("/", get(async || Redirect::to(app::links::JOBS)))
+        .route("/", get(async || Redirect::to(&app::links::served(app::links::JOBS))))
         .route(app::links::JOBS, get(pages::jobs))
         .route(app::links::HISTORY, get(pages::history))
         .route(app::links::MONITOR, get(pages::monitor))
@@ -80,6 +96,10 @@ pub fn router(app: App, hosts: Hosts) -> Router {
         .route("/jobs/{id}/watch", post(sources::watch))
         .route(app::links::QUERY, get(pages::query))
         .route(app::links::QUERY_EXPORT, get(pages::export_answer))
+        .route(app::links::SETTINGS, get(pages::settings))
+        .route(app::links::AUDIT_EXPORT, get(settings::export_audit))
+        .route("/settings/{action}", post(settings::act))
+        .route("/metrics", get(metrics::serve))
         .route("/find", get(pages::find))
         .route("/fn/{name}", post(pages::server_function))
         .route("/events", get(events::stream))
@@ -96,6 +116,8 @@ pub fn router(app: App, hosts: Hosts) -> Router {
         .route("/sign-out", post(auth::sign_out))
         .merge(crate::api::router())
         .fallback(pages::not_found)
+        .layer(RequestBodyTimeoutLayer::new(bodies::LONGEST_STALL))
+        .layer(from_fn(bodies::take_turns))
         .layer(from_fn_with_state(app.clone(), auth::require));
     let worth_compressing = DefaultPredicate::new().and(SizeAbove::new(1024));
     let guard_host = from_fn(move |request, next| hosts.clone().guard(request, next));
@@ -103,7 +125,7 @@ pub fn router(app: App, hosts: Hosts) -> Router {
     let pings = Router::new()
         .route("/ping/{*path}", get(pings::receive).post(pings::receive).put(pings::receive))
         .layer(guard_host.clone());
-    public
+    let site = public
         .merge(signed_in)
         .layer(DefaultBodyLimit::max(SMALL_BODY_BYTES))
         .layer(CatchPanicLayer::new())
@@ -111,9 +133,30 @@ pub fn router(app: App, hosts: Hosts) -> Router {
         .layer(guard_host)
         .layer(map_response(problem::document_plain_errors))
         .merge(pings)
+        .layer(from_fn_with_state(app.requests.clone(), metrics::time))
         .with_state(app)
         .layer(map_response(guards::add_headers))
-        .layer(CompressionLayer::new().quality(CompressionLevel::Fastest).compress_when(worth_compressing))
+        .layer(CompressionLayer::new().quality(CompressionLevel::Fastest).compress_when(worth_compressing));
+    // The routes are at the root too, for those who reach the server without its proxy.
+    match app::links::base() {
+        "" => site,
+        _ => Router::new().fallback_service(site).layer(map_request(leave_out_base)),
+    }
+}
+
+async fn leave_out_base(mut request: Request) -> Request {
+    let rest = request.uri().path_and_query().and_then(|address| app::links::unserved(address.as_str()));
+    if let Some(uri) = rest.and_then(|rest| format!("/{}", rest.strip_prefix('/').unwrap_or(rest)).parse().ok()) {
+        *request.uri_mut() = uri;
+    }
+    request
+}
+
+async fn readiness(State(app): State<App>) -> Result<Json<serde_json::Value>, Problem> {
+    if app.draining.is_cancelled() {
+        return Err(model::Error::Unavailable("The server is stopping.".into()).into());
+    }
+    health(State(app)).await
 }
 
 async fn health(State(app): State<App>) -> Result<Json<serde_json::Value>, Problem> {

@@ -33,7 +33,7 @@ pub(super) fn zone_of(headers: &HeaderMap) -> (Zone, bool) {
 /// This server as the caller reaches it.
 pub fn origin(headers: &HeaderMap) -> String {
     let host = crate::api::header(headers, HOST.as_str()).unwrap_or_default();
-    format!("{}://{host}", if is_https(headers) { "https" } else { "http" })
+    format!("{}://{host}{}", if is_https(headers) { "https" } else { "http" }, app::links::base())
 }
 
 pub(super) struct Viewing(pub Viewer);
@@ -43,12 +43,15 @@ impl FromRequestParts<App> for Viewing {
 
     async fn from_request_parts(request: &mut Parts, app: &App) -> Result<Self, Problem> {
         let session = request.extensions.get::<Session>().cloned().ok_or(Error::Unauthenticated)?;
+        session.need(model::access::Permission::Read)?;
         let headers = &request.headers;
         let header = |name: &str| headers.get(name).and_then(|value| value.to_str().ok()).unwrap_or_default();
         let (zone, zone_is_chosen) = zone_of(headers);
         Ok(Self(Viewer {
             site: app.site.clone(),
             who: session.who().to_owned(),
+            rights: session.rights(),
+            is_person: session.is_person(),
             now: session.now(),
             engine: Arc::new(session),
             zone: Arc::new(zone),
@@ -113,6 +116,10 @@ pub(super) async fn bulks(Viewing(viewer): Viewing, RawQuery(query): RawQuery) -
 
 pub(super) async fn alerts(Viewing(viewer): Viewing, RawQuery(query): RawQuery) -> Response {
     respond(&viewer, pages::incidents::alerts(&viewer, &query.unwrap_or_default()).await).await
+}
+
+pub(super) async fn settings(Viewing(viewer): Viewing, RawQuery(query): RawQuery) -> Response {
+    respond(&viewer, pages::settings::page(&viewer, &query.unwrap_or_default()).await).await
 }
 
 pub(super) async fn clusters(Viewing(viewer): Viewing, RawQuery(query): RawQuery) -> Response {

@@ -32,6 +32,7 @@ impl From<Error> for Problem {
             Error::NotFound(_) => StatusCode::NOT_FOUND,
             Error::Conflict(_) => StatusCode::CONFLICT,
             Error::Forbidden(_) => StatusCode::FORBIDDEN,
+            Error::TooMany => StatusCode::TOO_MANY_REQUESTS,
             Error::Busy | Error::Storage(_) | Error::DiskFull | Error::Unavailable(_) => {
                 StatusCode::SERVICE_UNAVAILABLE
             }

@@ -25,7 +25,10 @@ pub(super) async fn act(
                 (Link::job(job.id), format!("{} was added. Its address is below.", job.name))
             }
             "renew-key" => session.renew_ping_key().await.map(|_| (form.back(), "There is a new ping key.".into()))?,
-            _ => session.begin_import(&form.ids).map(|_| (Link::local(&form.back), "The import has begun.".into()))?,
+            _ => session
+                .begin_import(&form.ids)
+                .await
+                .map(|_| (Link::local(&form.back), "The import has begun.".into()))?,
         })
     };
     form.lead_on(&headers, act.await)

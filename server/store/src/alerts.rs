@@ -132,3 +132,7 @@ pub async fn log(conn: &mut Conn, channel: Option<&str>, incident: Option<i64>, 
     ];
     conn.all(select(Sql::join(conditions.into_iter().flatten(), "AND")).then(order).limit(limit), read).await
 }
+
+pub async fn waiting(conn: &mut Conn) -> Result<i64> {
+    Ok(conn.first(sql!("SELECT COUNT(*) FROM deliveries WHERE state = 'waiting'"), Row::get).await?.unwrap_or(0))
+}

@@ -5,12 +5,17 @@ use std::time::Duration;
 
 use model::query::MOST_AT_ONCE;
 use model::{Error, Result};
+use sqlx::migrate::Migrator;
 use sqlx::postgres::{PgConnectOptions, PgPoolOptions};
 use sqlx::sqlite::{SqliteConnectOptions, SqliteJournalMode, SqlitePoolOptions, SqliteSynchronous};
 use sqlx::{ConnectOptions, Executor};
 use tokio::sync::Semaphore;
 
 use crate::db::{Db, failed};
+
+static SQLITE: Migrator = sqlx::migrate!("../../migrations/sqlite");
+pub(crate) static POSTGRES: Migrator = sqlx::migrate!("../../migrations/postgres");
+pub(crate) const APPLIED: &str = "SELECT version, checksum FROM _sqlx_migrations";
 
 const READERS: u32 = 4;
 const POSTGRES_CONNECTIONS: u32 = 10;
@@ -45,6 +50,23 @@ impl Location {
     }
 }
 
+/// `applied` are the versions and checksums of the migrations that a database has had.
+pub(crate) fn check_format(known: &Migrator, applied: &[(i64, Vec<u8>)]) -> Result<()> {
+    let refuse = |made_by: &str| {
+        Err(Error::Conflict(format!("It is of {made_by}, and has been left as it is. Use that, or restore a backup.")))
+    };
+    for (version, checksum) in applied {
+        match known.iter().find(|migration| migration.version == *version) {
+            None => return refuse(&format!("a newer release of Runboard (format {version})")),
+            Some(migration) if *migration.checksum != **checksum => {
+                return refuse("a build of Runboard that was never released");
+            }
+            Some(_) => {}
+        }
+    }
+    Ok(())
+}
+
 async fn open_sqlite(path: &Path) -> Result<Db> {
     let options = SqliteConnectOptions::new()
         .filename(path)
@@ -53,6 +75,10 @@ async fn open_sqlite(path: &Path) -> Result<Db> {
         .row_buffer_size(1024)
         .pragma("temp_store", "MEMORY")
         .disable_statement_logging();
+    // Only read, since even opening it to write changes the file.
+    if let Ok(mut reading) = options.clone().read_only(true).connect().await {
+        check_format(&SQLITE, &sqlx::query_as(APPLIED).fetch_all(&mut reading).await.unwrap_or_default())?;
+    }
     let writing = options
         .clone()
         .create_if_missing(true)
@@ -64,7 +90,7 @@ async fn open_sqlite(path: &Path) -> Result<Db> {
         .pragma("journal_size_limit", (32 << 20).to_string());
     let pool = |size| SqlitePoolOptions::new().max_connections(size).test_before_acquire(false).max_lifetime(None);
     let writer = pool(1).idle_timeout(None).connect_with(writing).await.map_err(failed)?;
-    sqlx::migrate!("../../migrations/sqlite").run(&writer).await.map_err(failed)?;
+    SQLITE.run(&writer).await.map_err(failed)?;
     let readers = pool(READERS).connect_lazy_with(options.pragma("query_only", "ON"));
     Ok(Db::Sqlite { writer, readers, file: path.to_owned(), queries: Semaphore::new(MOST_AT_ONCE).into() })
 }
@@ -74,7 +100,9 @@ async fn open_postgres(url: &str) -> Result<Db> {
     let options = options.statement_cache_capacity(STATEMENTS_CACHED).disable_statement_logging();
     // A pool would retry a refused connection until it timed out, and then not say why.
     let mut first = options.connect().await.map_err(failed)?;
-    sqlx::migrate!("../../migrations/postgres").run_direct(None, &mut first, false).await.map_err(failed)?;
+    let applied = sqlx::query_as(APPLIED).fetch_all(&mut first).await;
+    check_format(&POSTGRES, &applied.unwrap_or_default())?;
+    POSTGRES.run_direct(None, &mut first, false).await.map_err(failed)?;
     let pool = |size| {
         PgPoolOptions::new()
             .max_connections(size)

@@ -1,10 +1,11 @@
 //! Deleting a job, a bounded piece at a time.
 
 use model::job::Removal;
+use model::retention::Part;
 use model::run::Run;
 use model::{JobId, Result, RunId};
 
-use crate::rollups::WIDTHS;
+use crate::rollups::{ARCHIVED_WIDTHS, WIDTHS};
 use crate::{Conn, Row, Sql, Tx, runs};
 
 pub async fn set(tx: &mut Tx, job: JobId, removal: Removal) -> Result<()> {
@@ -47,32 +48,26 @@ pub async fn purge_some(tx: &mut Tx, job: JobId) -> Result<bool> {
     let noted = sql!("SELECT run_id FROM purges WHERE job_id = ? ORDER BY run_id", job).limit(512);
     let runs: Vec<RunId> = tx.all(noted, Row::get).await?;
     if !runs.is_empty() {
-        let of_runs = sql!("run_id IN").then(Sql::list(runs));
-        for (table, key, rows) in [
-            ("log_chunks", "run_id, lines_before", 1024),
-            ("snapshots", "run_id, step, attempt", 128),
-            ("steps", "run_id, name, attempt", 4096),
-        ] {
-            if delete_some(tx, table, key, of_runs.clone(), rows).await? {
-                return Ok(true);
-            }
+        let of_runs = sql!("run_id IN").then(Sql::list(runs.iter().copied()));
+        if crate::retention::delete_output(tx, Part::Runs, &runs).await? {
+            return Ok(true);
         }
         return tx.execute(sql!("DELETE FROM purges WHERE job_id = ? AND", job).then(of_runs)).await.map(|()| true);
     }
-    for width in WIDTHS {
+    for width in WIDTHS.into_iter().chain(ARCHIVED_WIDTHS) {
         let totals = sql!("width = ? AND job_id = ?", width, job);
         if delete_some(tx, "rollups", "width, job_id, bucket, kind, state", totals, 4096).await? {
             return Ok(true);
         }
     }
-    for table in ["followers", "incident_jobs", "job_versions", "job_summaries"] {
+    for table in ["followers", "incident_jobs", "job_versions", "job_summaries", "retention"] {
         tx.execute(sql!(format!("DELETE FROM {table} WHERE job_id = ?"), job)).await?;
     }
     tx.execute(sql!("DELETE FROM jobs WHERE id = ?", job)).await.map(|()| false)
 }
 
 /// True if more rows may be left.
-async fn delete_some(tx: &mut Tx, table: &str, key: &str, condition: Sql, rows: usize) -> Result<bool> {
+pub(crate) async fn delete_some(tx: &mut Tx, table: &str, key: &str, condition: Sql, rows: usize) -> Result<bool> {
     let delete = sql!(format!("DELETE FROM {table} WHERE ({key}) IN (SELECT {key} FROM {table} WHERE"));
     Ok(tx.all(delete.then(condition).limit(rows).then(") RETURNING 1"), |_| Ok(())).await?.len() == rows)
 }

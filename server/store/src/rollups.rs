@@ -13,6 +13,7 @@ use crate::history::Selection;
 use crate::{Conn, Sql, Tx};
 
 pub(crate) const WIDTHS: [i64; 3] = [DAY, HOUR, MINUTE];
+pub(crate) const ARCHIVED_WIDTHS: [i64; 2] = [-DAY, -HOUR];
 const ALL_JOBS: JobId = JobId(0);
 
 /// Width, job, bucket, kind and state.
@@ -24,19 +25,24 @@ pub struct Deltas(BTreeMap<Key, (i64, i64)>);
 
 impl Deltas {
     pub fn add(&mut self, run: &Run) {
-        self.count(run, 1);
+        self.count(run, 1, &WIDTHS);
     }
 
     pub fn remove(&mut self, run: &Run) {
-        self.count(run, -1);
+        self.count(run, -1, &WIDTHS);
     }
 
-    fn count(&mut self, run: &Run, sign: i64) {
+    /// Keeps a purged run's share for the graphs.
+    pub fn archive(&mut self, run: &Run) {
+        self.count(run, 1, &ARCHIVED_WIDTHS);
+    }
+
+    fn count(&mut self, run: &Run, sign: i64, widths: &[i64]) {
         if !run.state().has_ended() {
             return;
         }
-        for (width, job) in WIDTHS.into_iter().flat_map(|width| [(width, ALL_JOBS), (width, run.job_id)]) {
-            let key = (width, job, run.scheduled_at.floor(width), kind_code(run.kind), run.state());
+        for (width, job) in widths.iter().flat_map(|&width| [(width, ALL_JOBS), (width, run.job_id)]) {
+            let key = (width, job, run.scheduled_at.floor(width.abs()), kind_code(run.kind), run.state());
             let (runs, items) = self.0.entry(key).or_default();
             *runs += sign;
             *items += sign * run.execution.counts.items.unwrap_or(0);
@@ -44,6 +50,9 @@ impl Deltas {
     }
 
     pub async fn save(self, tx: &mut Tx) -> Result<()> {
+        let fallen = self.0.iter().filter(|(_, (runs, _))| *runs < 0);
+        let fallen =
+            fallen.map(|(&(width, job, bucket, kind, state), _)| args![width, job, bucket, kind, state]).collect();
         let rows = self.0.into_iter().filter(|(_, delta)| *delta != (0, 0));
         let rows = rows.map(|((width, job, bucket, kind, state), (runs, items))| {
             args![width, job, bucket, kind, state, runs, items]
@@ -54,7 +63,9 @@ impl Deltas {
             "ON CONFLICT (width, job_id, bucket, kind, state)
              DO UPDATE SET runs = rollups.runs + excluded.runs, items = rollups.items + excluded.items",
         ))
-        .await
+        .await?;
+        let delete = "DELETE FROM rollups WHERE runs = 0 AND (width, job_id, bucket, kind, state) IN (SELECT * FROM (";
+        tx.execute_all(Sql::batches(delete, fallen, ") AS fallen)")).await
     }
 }
 
@@ -75,7 +86,8 @@ fn cover(from: Timestamp, to: Timestamp, widths: &[i64]) -> Vec<Piece> {
 }
 
 /// Rows of `job_id, at, state, runs, items` that hold each selected run once, none spanning two buckets of `step`.
-fn parts(selection: &Selection, step: i64, with_items: bool) -> Sql {
+/// For a graph they have items, and take in the runs that were purged.
+fn parts(selection: &Selection, step: i64, for_graph: bool) -> Sql {
     let kinds = literal_list(selection.kinds.iter().copied().map(kind_code));
     let states = |ended: bool| {
         let states = selection.states.iter().filter(|state| state.has_ended() == ended);
@@ -87,7 +99,7 @@ fn parts(selection: &Selection, step: i64, with_items: bool) -> Sql {
             None => ("0", Sql::default()),
         };
         // Without items, the index alone answers.
-        let items = if with_items { "COALESCE(items, 0)" } else { "0" };
+        let items = if for_graph { "COALESCE(items, 0)" } else { "0" };
         let text = format!(
             "SELECT {job} AS job_id, scheduled_at AS at, state, 1 AS runs, {items} AS items FROM runs
              WHERE kind IN {kinds} AND state IN {states} AND scheduled_at >= ? AND scheduled_at < ?"
@@ -108,7 +120,11 @@ fn parts(selection: &Selection, step: i64, with_items: bool) -> Sql {
         (None, from, to) => from_runs(states(true), from, to),
     });
     let open = from_runs(states(false), selection.from, selection.to);
-    sql!("FROM (").then(Sql::join([open].into_iter().chain(ended), "UNION ALL")).then(") AS parts")
+    let archived = widths
+        .first()
+        .filter(|width| for_graph && **width >= HOUR)
+        .map(|width| from_totals(-width, selection.from, selection.to));
+    sql!("FROM (").then(Sql::join([open].into_iter().chain(ended).chain(archived), "UNION ALL")).then(") AS parts")
 }
 
 pub async fn tally(conn: &mut Conn, selection: &Selection) -> Result<Tally> {
@@ -136,6 +152,14 @@ pub async fn histogram(conn: &mut Conn, selection: &Selection, buckets: Buckets)
         }
     }
     Ok(tallies)
+}
+
+/// All runs that have ever ended, but those of deleted jobs.
+pub async fn ever_ended(conn: &mut Conn) -> Result<Vec<(State, i64)>> {
+    let select = format!(
+        "SELECT state, CAST(SUM(runs) AS BIGINT) FROM rollups WHERE width IN ({DAY}, -{DAY}) AND job_id = 0 AND kind + 0 < 2 GROUP BY 1"
+    );
+    conn.all(sql!(select), |row| Ok((row.get()?, row.get()?))).await
 }
 
 pub struct Point {

@@ -95,6 +95,7 @@ impl Chore {
     pub const SETTLE: Self = Self { name: "settle lost runs", stage: "maintenance" };
     pub const REMOVE_RUNS: Self = Self { name: "remove the runs of a deleted job", stage: "cleanup" };
     pub const PURGE_OUTPUT: Self = Self { name: "purge the output of a deleted job", stage: "cleanup" };
+    pub const RETAIN: Self = Self { name: "remove what is past its time", stage: "retention" };
     pub const EXPIRE: Self = Self { name: "remove expired sign-ins", stage: "retention" };
 
     pub async fn record(self, tx: &mut Tx, [started, finished]: [Timestamp; 2], items: Option<usize>) -> Result<()> {

@@ -14,13 +14,13 @@ const PIECE_BYTES: usize = 1 << 20;
 
 pub struct Transfer {
     source: Connection,
-    tables: Vec<Table>,
+    pub(crate) tables: Vec<Table>,
 }
 
-struct Table {
-    name: String,
+pub(crate) struct Table {
+    pub name: String,
     /// Quoted, and without those that are generated.
-    columns: String,
+    pub columns: String,
     rows: u64,
 }
 
@@ -56,7 +56,7 @@ impl Transfer {
         let all = self.tables.iter().map(|table| table.name.as_str()).collect::<Vec<_>>().join(", ");
         tx.execute(AssertSqlSafe(format!("LOCK {all}"))).await.map_err(failed)?;
         let used = "SELECT EXISTS (SELECT FROM jobs UNION ALL SELECT FROM credentials WHERE kind = 'token'
-            UNION ALL SELECT FROM queues UNION ALL SELECT FROM saved_views)";
+            UNION ALL SELECT FROM people UNION ALL SELECT FROM channels UNION ALL SELECT FROM queues UNION ALL SELECT FROM saved_views)";
         if sqlx::query_scalar(used).fetch_one(&mut *tx).await.map_err(failed)? {
             return Err(Error::Conflict("That database has Runboard's data in it already. Name an empty one.".into()));
         }

@@ -10,7 +10,7 @@ use model::text::shorten;
 
 use crate::components::controls::{choice, menu, post_button};
 use crate::icon::Icon;
-use crate::links::Link;
+use crate::links::{Link, served};
 
 pub(super) fn view(here: &Link, detail: &RunDetail) -> AnyView {
     let RunDetail { run, job, .. } = detail;
@@ -68,7 +68,7 @@ pub(super) fn view(here: &Link, detail: &RunDetail) -> AnyView {
             }
             (Action::Cancel, None) if loses_work => {
                 let ask = view! { <button id=id class=class>{icon.view()}{label}</button> };
-                view! { <form action=here.path().to_owned()>{here.clone().opening("cancel", run.id).hidden_fields()}{ask}</form> }.into_any()
+                view! { <form action=served(here.path())>{here.clone().opening("cancel", run.id).hidden_fields()}{ask}</form> }.into_any()
             }
             _ => {
                 let button = view! { <button id=id class=class disabled=why_not.is_some() title=why_not>{icon.view()}{label}</button> };

@@ -11,12 +11,12 @@ use crate::components::bulk::verb;
 use crate::components::controls::choice;
 use crate::dialogs::bulk::Proposal;
 use crate::icon::Icon;
-use crate::links::HISTORY;
+use crate::links::{HISTORY, served};
 
 /// The rows' boxes belong to this form.
 pub(super) fn button(query: &HistoryQuery) -> AnyView {
     let fields = query.link.clone().without_dialog().without(&["tick"]).with("dialog", "bulk").hidden_fields();
-    view! { <form id="ticked" action=HISTORY>{fields}<button class="button" title="Restart, cancel, park or unpark the ticked runs, or all that match">{Icon::Bulk.view()}"Bulk…"</button></form> }.into_any()
+    view! { <form id="ticked" action=served(HISTORY)>{fields}<button class="button" title="Restart, cancel, park or unpark the ticked runs, or all that match">{Icon::Bulk.view()}"Bulk…"</button></form> }.into_any()
 }
 
 pub(super) fn tick(query: &HistoryQuery, run: RunId) -> AnyView {

@@ -10,7 +10,7 @@ use crate::Viewer;
 use crate::components::controls::{apply_button, checkbox, menu, search_field};
 use crate::icon::Icon;
 use crate::islands::{self, LogView};
-use crate::links::{DATA_KEYS, HISTORY, Link};
+use crate::links::{DATA_KEYS, HISTORY, Link, served};
 
 const STEPS_OFFERED: usize = 50;
 
@@ -46,7 +46,7 @@ impl LogPane {
         Ok(Some(Self { filter, island_id, island: Some(island) }))
     }
 
-    pub fn view(self, here: &Link, RunDetail { run, steps, definition, .. }: &RunDetail) -> AnyView {
+    pub fn view(self, here: &Link, RunDetail { run, steps, definition, has_log_expired, .. }: &RunDetail) -> AnyView {
         let LogFilter { levels, step: chosen_step, text } = self.filter;
         let levels_label = match levels[..] {
             [] => "All levels".to_owned(),
@@ -77,13 +77,13 @@ impl LogPane {
         let step_label = view! { <span>{chosen_step.clone().unwrap_or("All steps".into())}</span> };
         view! {
             <section id="log" class="card log" aria-label="Run log">
-                <form action=HISTORY data-filter>
+                <form action=served(HISTORY) data-filter>
                     <header>
                         <h2>"Run log"</h2>
                         {menu("level-menu", levels_label, Level::ALL.iter().filter(|level| definition.as_ref().is_none_or(|job| **level >= job.log_level)).map(level).collect_view())}
                         {menu("step-menu", step_label, step_choices)}
                         {apply_button()}
-                        <a class="icon-button" href=format!("/api/v1/runs/{}/log.txt", run.id) download=format!("run-{}.log", run.id) aria-label="Download the log" title="Download the log">
+                        <a class="icon-button" href=served(&format!("/api/v1/runs/{}/log.txt", run.id)) download=format!("run-{}.log", run.id) aria-label="Download the log" title="Download the log">
                             {Icon::Download.view()}
                         </a>
                         <a class="icon-button" href=here.clone().with("log", "off").to_string() aria-label="Close the log">{Icon::Close.view()}</a>
@@ -91,6 +91,7 @@ impl LogPane {
                     {search_field("q", "Search this log", text.as_deref())}
                     {here.clone().without(&["level", "step", "q", "line"]).hidden_fields()}
                 </form>
+                {has_log_expired.then(|| view! { <p class="data-note">"Expired: this run ended longer ago than logs are kept."</p> })}
                 {islands::slot(self.island_id, self.island)}
             </section>
         }

@@ -12,6 +12,8 @@ use model::{State, Timestamp};
 use crate::components::badge::Look;
 use crate::icon::Icon;
 use crate::links::Link;
+use crate::rights;
+use model::access::Permission;
 
 #[derive(Clone, Copy)]
 pub(super) struct Timeline {
@@ -131,7 +133,7 @@ impl Row<'_> {
         tool(
             here.clone().with("data", &self.step.name),
             format!("Data after {}", self.step.name),
-            why_not,
+            rights::why_not(Permission::Snapshots).or(why_not.map(str::to_owned)),
             (Icon::Table.view(), "Data"),
         )
     }
@@ -147,13 +149,13 @@ impl Row<'_> {
         tool(
             here.clone().opening("debug", &self.step.name),
             format!("Debug {}", self.step.name),
-            job.why_not_own().or(why_not),
+            rights::why_not(Permission::Debug).or(job.why_not_own().or(why_not).map(str::to_owned)),
             Icon::Debug.view(),
         )
     }
 }
 
-fn tool(link: Link, label: String, why_not: Option<&'static str>, content: impl IntoView + 'static) -> AnyView {
+fn tool(link: Link, label: String, why_not: Option<String>, content: impl IntoView + 'static) -> AnyView {
     match why_not {
         None => {
             view! { <a class="button small" href=link.to_string() title=label.clone() aria-label=label>{content}</a> }

@@ -9,7 +9,7 @@ use crate::Viewer;
 use crate::components::badge::Look;
 use crate::components::controls::{choice, menu};
 use crate::icon::Icon;
-use crate::links::HISTORY;
+use crate::links::{HISTORY, served};
 
 pub(super) fn view(viewer: &Viewer, query: &HistoryQuery, counts: &Counts, tools: AnyView) -> impl IntoView + use<> {
     let tabs = [
@@ -51,7 +51,7 @@ fn range(viewer: &Viewer, query: &HistoryQuery) -> AnyView {
     };
     let body = view! {
         {PRESETS.map(preset)}
-        <form class="menu-form custom-range" action=HISTORY aria-label="Custom range">
+        <form class="menu-form custom-range" action=served(HISTORY) aria-label="Custom range">
             <strong>"Custom"</strong>
             {field("from", "From")}
             {field("to", "To")}

@@ -9,7 +9,7 @@ use crate::components::controls::{apply_button, checkbox, icon_menu, search_fiel
 use crate::components::filters::open_button;
 use crate::components::saved;
 use crate::icon::Icon;
-use crate::links::{EXPORT, HISTORY, Link};
+use crate::links::{EXPORT, HISTORY, Link, served};
 
 pub(super) fn view(query: &HistoryQuery, views: Vec<SavedView>) -> AnyView {
     let export = |(format, label): (&str, &'static str)| {
@@ -30,7 +30,7 @@ pub(super) fn view(query: &HistoryQuery, views: Vec<SavedView>) -> AnyView {
 
 fn log_search(query: &HistoryQuery) -> AnyView {
     let others = query.list_link().without(&["logged"]).hidden_fields();
-    view! { <form id="log-search" action=HISTORY>{search_field("logged", "Search logs", query.link.get("logged"))}{others}</form> }.into_any()
+    view! { <form id="log-search" action=served(HISTORY)>{search_field("logged", "Search logs", query.link.get("logged"))}{others}</form> }.into_any()
 }
 
 fn columns(query: &HistoryQuery) -> AnyView {
@@ -39,7 +39,7 @@ fn columns(query: &HistoryQuery) -> AnyView {
     };
     // Status is the row's link, so it always stays.
     let form = view! {
-        <form action=HISTORY data-filter>
+        <form action=served(HISTORY) data-filter>
             <input type="hidden" name="column" value="status" />
             {COLUMNS[1..].iter().filter(|column| column.key != "logged").map(column).collect_view()}
             {apply_button()}

@@ -21,7 +21,7 @@ use crate::components::controls::{back_field, choice, hidden, post_button};
 use crate::components::{bulk, chart};
 use crate::dialogs::bulk::Proposal;
 use crate::icon::Icon;
-use crate::links::{ALERTS, HISTORY, INCIDENTS, Link};
+use crate::links::{ALERTS, HISTORY, INCIDENTS, Link, served};
 use crate::pages::layout::Page;
 use crate::pages::monitor::table;
 use crate::{Viewer, dialogs};
@@ -207,7 +207,7 @@ fn timeline(
         <section class="card panel">
             <h2>"What has happened"</h2>
             <ol class="queue-log">{events.into_iter().map(event).collect_view()}</ol>
-            <form id="note" class="noting" method="post" action=format!("{}/note", here.path())>
+            <form id="note" class="noting" method="post" action=served(&format!("{}/note", here.path()))>
                 <label class="field"><input name="reason" placeholder="A note for the others" aria-label="Note" required autocomplete="off" /></label>
                 {back_field(here)}<button class="button">"Add the note"</button>
             </form>

@@ -20,7 +20,7 @@ use crate::components::controls::{apply_button, banner, checkbox, choice, menu, 
 use crate::components::filters::{chip, open_button, problems};
 use crate::components::first_job::first_job;
 use crate::icon::Icon;
-use crate::links::{JOBS, Link};
+use crate::links::{JOBS, Link, served};
 use crate::{Viewer, dialogs};
 
 /// A wait shorter than this is no backlog.
@@ -82,7 +82,7 @@ fn toolbar(query: &JobsQuery, mut statuses: BTreeMap<JobStatus, i64>) -> impl In
     view! {
         <div class="toolbar">
             <h1>"Jobs"</h1>
-            <form class="filters" action=JOBS data-filter>
+            <form class="filters" action=served(JOBS) data-filter>
                 {search_field("q", "Job name", query.link.get("q"))}
                 {(!statuses.is_empty()).then(|| menu("status-menu", ("Status", ticked), statuses.into_iter().map(status).collect_view()))}
                 {apply_button()}

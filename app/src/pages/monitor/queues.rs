@@ -10,7 +10,7 @@ use super::{active, broker_queues, nothing, pager};
 use crate::Viewer;
 use crate::components::controls::{back_field, choice, menu, post_button};
 use crate::icon::Icon;
-use crate::links::Link;
+use crate::links::{Link, served};
 
 const QUEUES: usize = 10;
 
@@ -119,7 +119,7 @@ fn card(viewer: &Viewer, here: &Link, report: &QueueReport) -> AnyView {
         _ => ("muted", Icon::Queued),
     };
     let limit = view! {
-        <form class="menu-form" method="post" action="/queues">
+        <form class="menu-form" method="post" action=served("/queues")>
             <label class="labelled">"Runs at once"<span class="field"><input name="limit" value=queue.limit inputmode="numeric" required autocomplete="off" /></span></label>
             <input type="hidden" name="name" value=queue.name.clone() />{back_field(here)}
             <button class="button primary">"Set the limit"</button>

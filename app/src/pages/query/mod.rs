@@ -15,12 +15,13 @@ use crate::components::controls::{banner, choice};
 use crate::components::dialog::textarea_markup;
 use crate::components::saved;
 use crate::icon::Icon;
-use crate::links::{Link, QUERY};
+use crate::links::{Link, QUERY, served};
 use crate::{Viewer, dialogs};
 
 const FIRST_QUERY: &str = "SELECT * FROM task_executions\nWHERE partition_date = current_date\nLIMIT 100";
 
 pub async fn page(viewer: &Viewer, query: &str) -> Result<String> {
+    viewer.rights.need(model::access::Permission::Sql)?;
     let here = Link::parse(QUERY, query);
     let sql = here.get("sql").unwrap_or_default().replace("\r\n", "\n");
     let (saved, dialog) =
@@ -47,7 +48,7 @@ pub async fn page(viewer: &Viewer, query: &str) -> Result<String> {
             </div>
             <div class="workbench">
                 <div class="work">
-                    <form id="editor" action=QUERY>
+                    <form id="editor" action=served(QUERY)>
                         <textarea name="sql" rows="9" aria-label="SQL" spellcheck="false" autocapitalize="off" required inner_html=textarea_markup(if sql.is_empty() { FIRST_QUERY } else { &sql })></textarea>
                         <div class="toolbar">
                             <button class="button primary" title="Ctrl+Enter">{Icon::Play.view()}"Run"</button>

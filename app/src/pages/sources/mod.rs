@@ -14,12 +14,18 @@ use crate::components::controls::choice;
 use crate::icon::Icon;
 use crate::links::{Link, SOURCES, segment};
 use crate::{Viewer, dialogs};
+use model::access::Permission;
 
 pub async fn page(viewer: &Viewer, query: &str) -> Result<String> {
     let (here, engine) = (Link::parse(SOURCES, query), &viewer.engine);
+    let ping_key =
+        async { if viewer.rights.has(Permission::Report) { engine.ping_key().await } else { Ok("PING_KEY".into()) } };
     let (sources, ping_key, dialog) =
-        futures_util::try_join!(engine.sources(), engine.ping_key(), dialogs::load(viewer, &here))?;
+        futures_util::try_join!(engine.sources(), ping_key, dialogs::load(viewer, &here))?;
     let dialog = match here.get("dialog") {
+        Some("upload") if let Some(why) = viewer.rights.why_not(Permission::Admin) => {
+            Some(crate::components::dialog::refusal(&here, "Import a file".into(), why))
+        }
         Some("upload") => Some(import::upload(viewer, &here)),
         Some("import") => Some(import::progress(viewer, &here, engine.import(here.get("of").unwrap_or_default())?)),
         Some("add-check") => Some(setup::add_check(&here)),

@@ -33,7 +33,10 @@ pub(super) fn about(kind: SourceKind) -> (&'static str, &'static str) {
 pub(super) fn steps(viewer: &Viewer, here: &Link, kind: SourceKind, ping_key: &str) -> AnyView {
     let (origin, pings) = (&viewer.origin, links::ping(&viewer.origin, ping_key));
     let token = |name: &str| {
-        ("Make a token, on the server and with its --data or --database-url:", format!("runboard token create {name}"))
+        (
+            "Make a token, on the server and with its --data or --database-url:",
+            format!("runboard token create {name} --scope report"),
+        )
     };
     let client = ("Where the command runs:", format!("export RUNBOARD_URL={origin}\nexport RUNBOARD_TOKEN=TOKEN"));
     let steps = match kind {

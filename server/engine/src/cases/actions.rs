@@ -12,8 +12,10 @@ use store::{jobs, planned, runs};
 
 use super::triggers::{packed_input, refuse};
 use crate::Session;
+use crate::access::Deed;
 use crate::planning::{self, enter, new_run};
 use crate::writer::{Ledger, Write};
+use model::access::Permission;
 
 #[derive(Clone, Debug)]
 pub struct Acted {
@@ -37,15 +39,29 @@ impl Session {
         if action == Action::Restart {
             return Ok(Acted { run: self.restart(run, Restart::Whole, via).await?, needless: None });
         }
+        self.need(Permission::Operate)?;
         match self.watched_run(run).await? {
             Some((run, job)) => self.act_outside(action, run, job, false).await,
-            None => self.engine.write(Act { action, run, who: self.who.clone() }).await,
+            None => {
+                self.does(
+                    Deed::operate(format!("run.{action}"), format!("run {run}")),
+                    Act { action, run, who: self.who.clone() },
+                )
+                .await
+            }
         }
     }
 
     /// Gives the new run. A watched run's may not be known until it reports, and then the original is given.
     pub async fn restart(&self, run: RunId, how: Restart, via: Trigger) -> Result<NamedRun> {
+        self.need(Permission::Operate)?;
+        let deed = Deed::operate("run.restart", format!("run {run}")).with(match how {
+            Restart::Whole => "",
+            Restart::FromFailedStep => "from the failed step",
+            Restart::WithInput(_) => "with another input",
+        });
         if let Some((run, job)) = self.watched_run(run).await? {
+            self.begins(deed).await?;
             return self.restart_outside(run, job, how, via).await;
         }
         let (resumes, input) = match how {
@@ -53,7 +69,7 @@ impl Session {
             Restart::FromFailedStep => (true, None),
             Restart::WithInput(input) => (false, Some(packed_input(input).await?)),
         };
-        self.engine.write(Again { run, resumes, input, via, who: self.who.clone(), despite_park: false }).await
+        self.does(deed, Again { run, resumes, input, via, who: self.who.clone(), despite_park: false }).await
     }
 }
 

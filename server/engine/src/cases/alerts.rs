@@ -11,8 +11,10 @@ use sources::alerts::{SERVICES, service};
 use store::{Conn, alerts};
 
 use crate::Session;
+use crate::access::Deed;
 use crate::incidents::alerting;
 use crate::writer::{Ledger, Write};
+use model::access::Permission;
 
 const MOST_CHANNELS: usize = 100;
 const MOST_SILENCES: usize = 500;
@@ -26,7 +28,12 @@ impl Alerts for Session {
     }
 
     async fn channels(&self) -> Result<Vec<Channel>> {
-        alerts::channels(&mut self.read().await?).await?.into_iter().map(without_secrets).collect()
+        let mut channels = alerts::channels(&mut self.read().await?).await?;
+        channels
+            .iter_mut()
+            .filter(|_| !self.rights.has(Permission::Admin))
+            .for_each(|channel| channel.settings.clear());
+        channels.into_iter().map(without_secrets).collect()
     }
 
     async fn deliveries(&self, channel: Option<&str>, incident: Option<i64>, limit: usize) -> Result<Vec<Delivery>> {
@@ -86,7 +93,13 @@ impl Session {
         {
             return Err(Error::invalid("A limit is between a second and a year."));
         }
-        without_secrets(self.engine.write(Save { channel, is_new }).await?)
+        without_secrets(
+            self.does(
+                Deed::admin("channel.save", &channel.name).with(channel.rule.in_words()),
+                Save { channel, is_new },
+            )
+            .await?,
+        )
     }
 
     /// Those that a rule or a silence names.
@@ -100,12 +113,12 @@ impl Session {
 
     /// With its log, and what waits for it.
     pub async fn delete_channel(&self, name: &str) -> Result<()> {
-        self.engine.write(Delete(name.to_owned())).await
+        self.does(Deed::admin("channel.remove", name), Delete(name.to_owned())).await
     }
 
     /// Sends once, at once.
     pub async fn test_channel(&self, name: &str) -> Result<Delivery> {
-        let (channel, delivery) = self.engine.write(Test(name.to_owned())).await?;
+        let (channel, delivery) = self.does(Deed::operate("channel.test", name), Test(name.to_owned())).await?;
         self.engine.clone().deliver(channel, delivery).await
     }
 
@@ -122,11 +135,15 @@ impl Session {
         if !reason.is_empty() {
             check_name("The reason", &reason)?;
         }
-        self.engine.write(Hush(Silence { id: 0, jobs, reason, by: self.who.clone(), until })).await
+        self.does(
+            Deed::operate("silence.begin", model::alert::jobs_in_words(&jobs)).with(format!("until {until}. {reason}")),
+            Hush(Silence { id: 0, jobs, reason, by: self.who.clone(), until }),
+        )
+        .await
     }
 
     pub async fn end_silence(&self, id: i64) -> Result<()> {
-        self.engine.write(EndSilence(id)).await
+        self.does(Deed::operate("silence.end", format!("silence {id}")), EndSilence(id)).await
     }
 }
 

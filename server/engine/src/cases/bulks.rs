@@ -12,8 +12,10 @@ use store::{bulks, monitor};
 
 use super::search::Search;
 use crate::Session;
+use crate::access::Deed;
 use crate::bulk::Choice;
 use crate::writer::{Ledger, Write};
+use model::access::Permission;
 
 #[async_trait]
 impl Bulks for Session {
@@ -77,6 +79,7 @@ impl Session {
     }
 
     pub async fn begin_bulk(&self, order: Order, pick: &Pick) -> Result<Bulk> {
+        self.need(Permission::Operate)?;
         order.key.as_deref().map_or(Ok(()), |key| model::report::check_name("The key", key))?;
         if order.backlog.is_some() && order.action != Action::Unpark {
             return Err(Error::invalid("backlog: only unpark takes it."));
@@ -110,7 +113,10 @@ impl Session {
             problems: Vec::new(),
             verdicts: Vec::new(),
         };
-        self.engine.write(Begin { bulk, runs }).await.inspect(|_| self.engine.0.signals.bulks.notify_one())
+        let jobs = Vec::from_iter(choice.preview(String::new()).jobs.into_iter().map(|job| job.name)).join(", ");
+        let deed =
+            Deed::operate(format!("bulk.{}", bulk.order.action), model::text::counted(bulk.total, "run")).with(jobs);
+        self.does(deed, Begin { bulk, runs }).await.inspect(|_| self.engine.0.signals.bulks.notify_one())
     }
 
     pub async fn bulk(&self, id: i64) -> Result<Bulk> {
@@ -119,12 +125,18 @@ impl Session {
 
     /// No further run has its turn. What has been restarted goes on.
     pub async fn abort_bulk(&self, id: i64) -> Result<Bulk> {
-        self.engine.write(Steer { id, aborted_by: Some(self.who.clone()) }).await
+        self.does(
+            Deed::operate("bulk.abort", format!("bulk action {id}")),
+            Steer { id, aborted_by: Some(self.who.clone()) },
+        )
+        .await
     }
 
     /// For one that has stopped itself. It begins with a new trial.
     pub async fn continue_bulk(&self, id: i64) -> Result<Bulk> {
-        self.engine.write(Steer { id, aborted_by: None }).await.inspect(|_| self.engine.0.signals.bulks.notify_one())
+        self.does(Deed::operate("bulk.continue", format!("bulk action {id}")), Steer { id, aborted_by: None })
+            .await
+            .inspect(|_| self.engine.0.signals.bulks.notify_one())
     }
 }
 

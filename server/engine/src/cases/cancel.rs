@@ -9,8 +9,10 @@ use model::{Error, JobId, Result, RunId, State};
 use store::{monitor, queues, runs};
 
 use super::actions::{Acted, refusal, run_and_job};
+use crate::access::Deed;
 use crate::writer::{Ledger, Write};
 use crate::{Session, planning};
+use model::access::Permission;
 
 const RUNS_PER_WRITE: usize = 500;
 const MOST_WATCHED: usize = 10_000;
@@ -19,15 +21,23 @@ impl Session {
     /// The run reads cancelled at once, with its shards and called runs, and their slots are free. Their agents are
     /// still told to stop them.
     pub async fn cancel_and_continue(&self, run: RunId) -> Result<Acted> {
+        self.need(Permission::Operate)?;
         match self.watched_run(run).await? {
             Some((run, job)) => self.act_outside(Action::Cancel, run, job, true).await,
-            None => self.engine.write(Abandon { run, who: self.who.clone() }).await,
+            None => {
+                self.does(
+                    Deed::operate("run.cancel", format!("run {run}")).with("without waiting"),
+                    Abandon { run, who: self.who.clone() },
+                )
+                .await
+            }
         }
     }
 
     /// Leaves out what is only scheduled, and what is made meanwhile. Says how many it cancelled.
     pub async fn cancel_all(&self, job: JobId) -> Result<usize> {
         let (found, mut total) = (self.job(job).await?, 0);
+        self.begins(Deed::operate("job.cancel", &found.name)).await?;
         let newest = monitor::newest_run(&mut self.read().await?).await?;
         if found.own.is_none() {
             return self.cancel_all_watched(&found, newest).await;

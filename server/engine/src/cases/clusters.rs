@@ -9,11 +9,16 @@ use model::{Error, Result, Timestamp};
 use store::{Conn, clusters};
 
 use crate::Session;
+use crate::access::Deed;
 use crate::writer::{Ledger, Write};
 
 impl Session {
     pub async fn act_on_cluster(&self, name: &str, action: ClusterAction) -> Result<Cluster> {
-        self.engine.write(Act { name: name.to_owned(), action, who: self.who.clone() }).await
+        self.does(
+            Deed::operate(format!("cluster.{action}"), name),
+            Act { name: name.to_owned(), action, who: self.who.clone() },
+        )
+        .await
     }
 
     /// Fills in what is not stored with jobs, such as that their cluster takes no work.

@@ -58,12 +58,14 @@ async fn side(
     steps.retain(|step| step.parent.is_none() && step.execution.state != State::Scheduled);
     steps.truncate(MOST_STEPS);
     let mut shapes = std::collections::BTreeMap::new();
-    for step in steps.iter().filter(|step| step.has_snapshot()) {
+    let sees_data = session.rights.has(model::access::Permission::Snapshots);
+    for step in steps.iter().filter(|step| sees_data && step.has_snapshot()) {
         if let Some(json) = session.stored_json(step.reused_from.unwrap_or(worker), Some(&step.name)).await? {
             shapes.insert(step.name.clone(), runner::sized_work(json.get().len(), move || shape(&json)).await);
         }
     }
-    let input = session.stored_json(run.id, None).await?.map(|input| match input.get().len() {
+    let input = if sees_data { session.stored_json(run.id, None).await? } else { None };
+    let input = input.map(|input| match input.get().len() {
         ..=SHOWN_INPUT_BYTES => indented(&input),
         bytes => format!("{}, with the SHA-256 {}", byte_size(bytes as i64), hex::encode(Sha256::digest(input.get()))),
     });

@@ -17,8 +17,10 @@ use store::{definitions, steps};
 use super::actions::run_and_job;
 use super::triggers::{packed_input, refuse};
 use crate::Session;
+use crate::access::Deed;
 use crate::planning::{enter, new_run};
 use crate::writer::{Ledger, Write};
+use model::access::Permission;
 
 fn refusal(step: &str, why: impl std::fmt::Display) -> Error {
     Error::Conflict(format!("\"{}\" cannot be debugged. {why}", shorten(step, 80)))
@@ -26,6 +28,7 @@ fn refusal(step: &str, why: impl std::fmt::Display) -> Error {
 
 impl Session {
     pub(super) async fn assemble_input(&self, id: RunId, path: &str) -> Result<Json> {
+        self.need(Permission::Snapshots)?;
         let RunDetail { run, steps, definition, .. } = self.run(id).await?;
         let conn = &mut self.read().await?;
         let input = snapshots::get(conn, id, None).await?.map(|input| input.unpack()).transpose()?;
@@ -51,11 +54,14 @@ impl Session {
 
     /// Marks a debug run's failure as seen and of no concern.
     pub async fn dismiss(&self, run: RunId) -> Result<NamedRun> {
-        self.engine.write(Dismiss(run)).await
+        self.does(Deed::new(Permission::Debug, "run.dismiss", format!("run {run}")), Dismiss(run)).await
     }
 
     /// The step really executes, as the job's file has it now.
     pub async fn debug(&self, run: RunId, step: &str, edited: Option<Json>, via: Trigger) -> Result<NamedRun> {
+        self.need(Permission::Debug)?;
+        let deed = Deed::new(Permission::Debug, "run.debug", format!("run {run}"))
+            .with(format!("{step}{}", if edited.is_some() { ", with another input" } else { "" }));
         let input = match edited {
             Some(edited) => {
                 runner::check_debug_input(&edited).map_err(Error::Invalid)?;
@@ -66,7 +72,7 @@ impl Session {
                 Some(runner::sized_work(recorded.get().len(), move || Packed::input(&recorded)).await)
             }
         };
-        self.engine.write(DebugRun { run, step: step.to_owned(), input, via, who: self.who.clone() }).await
+        self.does(deed, DebugRun { run, step: step.to_owned(), input, via, who: self.who.clone() }).await
     }
 }
 

@@ -12,12 +12,14 @@ use model::{Error, JobId, Result, Timestamp};
 use store::definitions::{self, Change, Defined};
 use store::{jobs, removal};
 
+use crate::access::Deed;
 use crate::access::new_secret;
 use crate::calendar::starts_in_words;
 use crate::job_file::{self, JobFile};
 use crate::planning::{self, holds, windows};
 use crate::writer::{Ledger, Write};
 use crate::{Engine, Session};
+use model::access::Permission;
 
 const PROBLEMS_SHOWN: usize = 20;
 
@@ -31,14 +33,18 @@ impl Engine {
 impl Session {
     /// If any file has a problem, nothing changes.
     pub async fn apply(&self, JobSet { name, files, preview }: JobSet) -> Result<Vec<JobChange>> {
+        self.need(Permission::Admin)?;
         model::report::check_name("name", &name)?;
+        let deed =
+            Deed::admin("jobs.apply", name.trim()).with(Vec::from_iter(files.keys().map(String::as_str)).join(", "));
         let files = runner::sized_work(usize::MAX, move || job_file::parse_sent(&files)).await;
         let problems = files.iter().filter_map(|file| file.definition.as_ref().err()).flatten();
         let problems: Vec<String> = problems.take(PROBLEMS_SHOWN).map(ToString::to_string).collect();
         if !problems.is_empty() {
             return Err(Error::Invalid(problems.join("\n")));
         }
-        self.engine.write(Apply { origin: format!("the set {}", name.trim()), files, preview }).await
+        let apply = Apply { origin: format!("the set {}", name.trim()), files, preview };
+        if preview { self.engine.write(apply).await } else { self.does(deed, apply).await }
     }
 }
 

@@ -5,6 +5,7 @@ use async_trait::async_trait;
 use model::areas::{History, RunDetail};
 use model::filter::RunFilter;
 use model::history::{Buckets, Cursor, Effort, Histogram, MAX_PAGE_RUNS, RunPage, SavedView, Shelf, Survey, Tally};
+use model::retention::{Keep, Part};
 use model::run::RunKind;
 use model::text::{byte_size, shorten};
 use model::time::{DAY, SECOND};
@@ -15,6 +16,7 @@ use store::{Conn, jobs, rollups, runs, snapshots, steps};
 use super::search::Search;
 use crate::Session;
 use crate::dispatch::Waits;
+use model::access::Permission;
 
 const HISTOGRAM_BUCKETS: i64 = 96;
 const CHILDREN: usize = 200;
@@ -112,6 +114,7 @@ impl History for Session {
             Some(input) => Ok((run, shorten(input.unpack()?.get(), 120).into_owned())),
             None => Ok((run, byte_size(bytes))),
         };
+        let runs = if self.rights.has(Permission::Snapshots) { runs } else { &[] };
         snapshots::small_inputs(&mut self.read().await?, runs, PREVIEWED_BYTES)
             .await?
             .into_iter()
@@ -167,6 +170,12 @@ impl History for Session {
             shards: if run.is_split() { runs::shards_of(conn, id).await? } else { Vec::new() },
             children: (children.iter().take(CHILDREN).cloned().collect(), children.len() > CHILDREN),
             wait: if run.state().is_waiting() { Waits::read(conn, &self.engine).await?.of(&run, &job) } else { None },
+            has_log_expired: match run.execution.finished_at {
+                Some(at) => {
+                    Keep::cutoff(store::retention::keep(conn, job.id, Part::Logs).await?, self.now()) > Some(at)
+                }
+                None => false,
+            },
             incident: store::incidents::of_run(conn, id).await?,
             is_dismissed: run.kind == RunKind::Debug && store::tasks::is_dismissed(conn, id).await?,
             run,

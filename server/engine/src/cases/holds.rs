@@ -13,6 +13,7 @@ use store::{definitions, jobs, removal};
 use super::actions::Again;
 use super::triggers::named_job;
 use crate::Session;
+use crate::access::Deed;
 use crate::planning::{self, holds, windows};
 use crate::writer::{Ledger, Write};
 
@@ -30,33 +31,42 @@ impl Session {
         if until.is_some_and(|until| until <= self.now()) {
             return Err(Error::invalid("The time until which to hold it has passed."));
         }
+        let deed = Deed::operate(format!("job.{kind}"), job).with(reason.as_deref().unwrap_or_default());
         let hold = Hold { kind, by: self.who.clone(), reason, since: self.now(), until };
-        self.engine.write(Begin { job: job.to_owned(), hold }).await?;
+        self.does(deed, Begin { job: job.to_owned(), hold }).await?;
         self.job_named(job).await
     }
 
     /// Ending a pause also runs again a window at which a cancel stopped the job.
     pub async fn release(&self, job: &str, kind: HoldKind, via: Trigger) -> Result<Job> {
-        self.engine.write(End { job: job.to_owned(), kind, via, who: self.who.clone(), backlog: Backlog::All }).await?;
+        self.does(
+            Deed::operate(format!("job.end-{kind}"), job),
+            End { job: job.to_owned(), kind, via, who: self.who.clone(), backlog: Backlog::All },
+        )
+        .await?;
         self.job_named(job).await
     }
 
     pub async fn unpark_job(&self, job: &str, backlog: Backlog) -> Result<Job> {
-        self.engine
-            .write(End { job: job.to_owned(), kind: HoldKind::Park, via: Trigger::Api, who: self.who.clone(), backlog })
-            .await?;
+        self.does(
+            Deed::operate("job.end-park", job).with(backlog),
+            End { job: job.to_owned(), kind: HoldKind::Park, via: Trigger::Api, who: self.who.clone(), backlog },
+        )
+        .await?;
         self.job_named(job).await
     }
 
     /// Gives up the window at which a cancel stopped the job, and goes on with the next.
     pub async fn skip_window(&self, job: &str) -> Result<Job> {
-        self.engine.write(Skip(job.to_owned())).await?;
+        self.does(Deed::operate("job.skip-window", job), Skip(job.to_owned())).await?;
         self.job_named(job).await
     }
 
     /// Stops the job's runs, and has its history removed in the background.
     pub async fn delete_job(&self, job: JobId) -> Result<Job> {
-        let job = self.engine.write(Delete { job, who: self.who.clone() }).await?;
+        let job = self
+            .does(Deed::admin("job.delete", self.job(job).await?.name), Delete { job, who: self.who.clone() })
+            .await?;
         self.engine.0.signals.removals.notify_one();
         Ok(job)
     }

@@ -19,9 +19,11 @@ use tempfile::TempPath;
 use tokio::io::AsyncWriteExt;
 use tokio::sync::mpsc;
 
+use crate::access::Deed;
 use crate::calendar::Zone;
 use crate::crontab::Crontab;
 use crate::{Engine, Session};
+use model::access::Permission;
 
 const MOST_BYTES: u64 = 4 << 30;
 const MOST_OPEN: usize = 8;
@@ -119,6 +121,7 @@ impl Session {
         options: ImportOptions,
         file: impl Stream<Item = Result<impl AsRef<[u8]>>> + Unpin,
     ) -> Result<Import> {
+        self.need(Permission::Admin)?;
         let (engine, imports, job_folder) = (self.engine.clone(), &self.engine.0.imports, self.job_folder().path);
         {
             let mut all = locked(&imports.all);
@@ -161,7 +164,10 @@ impl Session {
     }
 
     /// It goes on in the background. Asking again does nothing more.
-    pub fn begin_import(&self, id: &str) -> Result<Import> {
+    pub async fn begin_import(&self, id: &str) -> Result<Import> {
+        let Import { format, preview, .. } = model::areas::Sources::import(self, id)?;
+        let jobs = preview.map(|preview| preview.job_names.join(", ")).unwrap_or_default();
+        self.begins(Deed::admin("import.begin", format).with(jobs)).await?;
         let (engine, imports, id_of_task) = (self.engine.clone(), &self.engine.0.imports, id.to_owned());
         let take = |entry: &mut Entry| match (entry.ready.take(), entry.import.stage) {
             (Some(ready), _) => {

@@ -16,6 +16,7 @@ use model::{Error, JobId, Result};
 use store::{Conn, definitions, history, incidents, jobs};
 
 use crate::Session;
+use crate::access::Deed;
 use crate::incidents::{alerting, resolve};
 use crate::planning::holds;
 use crate::writer::{Ledger, Write};
@@ -119,7 +120,11 @@ impl Session {
         if text.chars().count() > MAX_NOTE_CHARS || (text.is_empty() && action == IncidentAction::Note) {
             return Err(Error::Invalid(format!("A note has from 1 to {MAX_NOTE_CHARS} characters.")));
         }
-        self.engine.write(Act { id, action, text, backlog, who: self.who.clone() }).await
+        self.does(
+            Deed::operate(format!("incident.{action}"), format!("incident {id}")),
+            Act { id, action, text, backlog, who: self.who.clone() },
+        )
+        .await
     }
 }
 

@@ -128,7 +128,9 @@ impl Jobs for Session {
             }
             _ => Vec::new(),
         };
-        let webhook_secret = defined.webhook_secret.filter(|_| defined.definition.webhook.is_some());
+        let webhook_secret = defined
+            .webhook_secret
+            .filter(|_| defined.definition.webhook.is_some() && self.rights.has(model::access::Permission::Operate));
         Ok(Some(JobPlans { definition: defined.definition, coming, webhook_secret }))
     }
 

@@ -1,6 +1,7 @@
 //! Use cases, a file for each subject.
 
 pub mod actions;
+mod administration;
 mod alerts;
 mod bulks;
 mod cancel;
@@ -14,6 +15,7 @@ pub mod imports;
 mod incidents;
 mod jobs;
 mod logs;
+pub mod metrics;
 pub mod monitor;
 mod outside;
 pub mod outside_logs;

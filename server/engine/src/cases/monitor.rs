@@ -18,6 +18,7 @@ use store::{Conn, clusters, dispatch, history, jobs, monitor, steps};
 use super::queue_reports;
 use crate::Session;
 use crate::dispatch::Waits;
+use model::access::Permission;
 
 const TASKS: usize = 20;
 const STALLS: usize = 3;
@@ -113,10 +114,12 @@ impl Monitor for Session {
     }
 
     async fn queue_reports(&self, skip: usize, limit: usize) -> Result<Vec<QueueReport>> {
+        self.need(Permission::Read)?;
         queue_reports::page(&self.engine, skip, limit).await
     }
 
     async fn queue_detail(&self, name: &str) -> Result<QueueDetail> {
+        self.need(Permission::Read)?;
         queue_reports::detail(&self.engine, name).await
     }
 
@@ -125,7 +128,12 @@ impl Monitor for Session {
         // After downtime the scheduler needs a moment to catch up.
         let is_overdue = |due: &model::Timestamp| now.since(self.engine.0.started_at.max(*due)) > SCHEDULER_STOPPED_MS;
         let scheduler = dispatch::agenda(conn).await?.0.filter(is_overdue).map(|since| Stall::Scheduler { since });
-        Ok(scheduler.into_iter().chain(clusters::unserved(conn, self.engine.live_since(), STALLS).await?).collect())
+        let disk = runner::locked(&self.engine.0.disk).warning().map(Stall::Disk);
+        Ok(scheduler
+            .into_iter()
+            .chain(disk)
+            .chain(clusters::unserved(conn, self.engine.live_since(), STALLS).await?)
+            .collect())
     }
 
     async fn clusters(&self) -> Result<Vec<Cluster>> {

@@ -15,6 +15,7 @@ use store::{runs, snapshots, watched};
 
 use super::actions::{self, Acted, refusal};
 use crate::Session;
+use crate::access::Deed;
 use crate::writer::{Ledger, Prepared, Write};
 
 const MOST_PARTS: usize = 10_000;
@@ -33,7 +34,11 @@ impl Session {
     /// With `at_once`, a run that is being cancelled reads so without waiting to be confirmed.
     pub(super) async fn act_outside(&self, action: Action, run: Run, job: Job, at_once: bool) -> Result<Acted> {
         let (id, mut needless) = (run.id, None);
-        match action.verdict_in(&run, &job) {
+        let verdict = action.verdict_in(&run, &job);
+        if !matches!(verdict, Verdict::Refused(_)) {
+            self.begins(Deed::operate(format!("run.{action}"), format!("run {id}"))).await?;
+        }
+        match verdict {
             Verdict::Refused(why) => return Err(refusal(action, id, why)),
             Verdict::Needless(_) if at_once && !run.state().has_ended() => {
                 self.engine.write(Cancelled { runs: vec![id], who: self.who.clone(), at_once }).await?
@@ -89,7 +94,10 @@ impl Session {
                 about: format!("The job's restart webhook, at {}, is called.", webhook::host(url)),
                 to_confirm: None,
             }),
-            (_, restart) => self.connection(&job).plan_restart(&restart).await,
+            (_, restart) => {
+                let plan = self.connection(&job).plan_restart(&restart).await?;
+                plan.to_confirm.iter().try_for_each(|_| self.need(model::access::Permission::Snapshots)).map(|()| plan)
+            }
         }
     }
 

@@ -13,6 +13,7 @@ use store::{jobs, watched};
 use uuid::Uuid;
 
 use super::reports::Entry;
+use crate::access::Deed;
 use crate::access::{hash, new_secret};
 use crate::writer::{Ledger, Prepared, Write};
 use crate::{Engine, Session};
@@ -73,12 +74,12 @@ impl Session {
         } else {
             id.parse().map_err(|_| Error::invalid("That is not a UUID."))?
         };
-        self.job(self.engine.write(Add { slug, id }).await?).await
+        self.job(self.does(Deed::admin("check.add", &slug), Add { slug, id }).await?).await
     }
 
     /// Addresses with the old key stop working.
     pub async fn renew_ping_key(&self) -> Result<String> {
-        self.engine.write(Key { renew: true }).await
+        self.does(Deed::admin("ping-key.renew", ""), Key { renew: true }).await
     }
 }
 

@@ -7,6 +7,7 @@ use model::{Error, Result};
 use store::queues;
 
 use crate::Session;
+use crate::access::Deed;
 use crate::dispatch::Board;
 use crate::writer::{Ledger, Write};
 
@@ -27,8 +28,14 @@ impl Session {
         if limit.is_some_and(|limit| !(1..=MAX_LIMIT).contains(&limit)) {
             return Err(Error::Invalid(format!("A queue's limit is between 1 and {}.", grouped(MAX_LIMIT))));
         }
+        let detail = [
+            limit.map(|limit| format!("limit {limit}")),
+            paused.map(|paused| if paused { "paused" } else { "resumed" }.into()),
+        ];
+        let deed =
+            Deed::operate("queue.set", name.trim()).with(Vec::from_iter(detail.into_iter().flatten()).join(", "));
         let paused_by = paused.map(|paused| paused.then(|| self.who.clone()));
-        self.engine.write(Configure { who: self.who.clone(), name: name.trim().to_owned(), limit, paused_by }).await
+        self.does(deed, Configure { who: self.who.clone(), name: name.trim().to_owned(), limit, paused_by }).await
     }
 }
 

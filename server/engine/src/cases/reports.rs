@@ -15,12 +15,14 @@ use store::snapshots;
 
 use crate::writer::{Ledger, Prepared, Write};
 use crate::{Engine, Session};
+use model::access::Permission;
 
 const RETRY: std::time::Duration = std::time::Duration::from_secs(1);
 
 impl Session {
     /// Returns once the updates are on disk, with a result for each: a bad one fails alone, and is counted.
     pub async fn report(&self, source: SourceKind, sent: Vec<Result<WatchedUpdate>>) -> Result<Vec<Result<NamedRun>>> {
+        self.need(Permission::Report)?;
         let jobs: Vec<Result<String>> =
             sent.iter().map(|sent| Ok(sent.as_ref().map_err(Error::clone)?.job.name.clone())).collect();
         let updates: Vec<_> = sent.into_iter().flatten().collect();
@@ -37,6 +39,14 @@ impl Session {
             .for_each(|error| traffic.add(Traffic::refusal(&error.to_string(), now)));
         self.engine.note(source, "", traffic);
         Ok(results)
+    }
+
+    /// Whether a run was cancelled, for its reporter, who knows both of its ids.
+    pub async fn is_cancelled(&self, id: model::RunId, external_id: &str) -> Result<bool> {
+        self.need(Permission::Report)?;
+        let run = store::runs::get(&mut self.engine.0.db.read().await?, id).await?;
+        let run = run.filter(|run| run.external_id.as_deref() == Some(external_id)).ok_or_else(|| Error::no_run(id))?;
+        Ok(run.cancelled_by.is_some())
     }
 }
 

@@ -55,6 +55,9 @@ impl<'a> Search<'a> {
             });
             texts.collect()
         };
+        if !searchers(TextField::Input)?.is_empty() {
+            session.need(model::access::Permission::Snapshots)?;
+        }
         Ok(Self {
             session,
             selection,

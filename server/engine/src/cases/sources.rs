@@ -16,6 +16,7 @@ use sources::Connection;
 use crate::planning::expected;
 use crate::writer::{Ledger, Write};
 use crate::{Engine, Session};
+use model::access::Permission;
 
 type BySource = BTreeMap<(SourceKind, String), Traffic>;
 
@@ -74,7 +75,8 @@ impl Sources for Session {
     }
 
     async fn ping_key(&self) -> Result<String> {
-        let stored = store::sources::ping_key(&mut self.read().await?).await?;
+        self.need(Permission::Report)?;
+        let stored = store::sources::ping_key(&mut self.engine.0.db.read().await?).await?;
         match stored {
             Some(key) => Ok(key),
             None => self.engine.write(super::pings::Key { renew: false }).await,
@@ -82,7 +84,9 @@ impl Sources for Session {
     }
 
     async fn ping_id(&self, job: JobId) -> Result<Option<String>> {
-        store::watched::id_of_check(&mut self.read().await?, job).await
+        Ok(store::watched::id_of_check(&mut self.read().await?, job)
+            .await?
+            .filter(|_| self.rights.has(Permission::Report)))
     }
 
     async fn restart_plan(&self, run: RunId) -> Result<RestartPlan> {
@@ -90,6 +94,7 @@ impl Sources for Session {
     }
 
     fn import(&self, id: &str) -> Result<Import> {
+        self.need(Permission::Admin)?;
         self.engine.0.imports.get(id)
     }
 }

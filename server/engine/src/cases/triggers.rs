@@ -11,6 +11,7 @@ use store::snapshots::{self, Packed};
 use store::{definitions, jobs, runs};
 
 use crate::Session;
+use crate::access::Deed;
 use crate::planning::{enter, new_run, windows};
 use crate::writer::{Ledger, Write};
 
@@ -38,7 +39,8 @@ impl Session {
         let request = request.into();
         request.key.as_deref().map_or(Ok(()), |key| model::report::check_name("The idempotency key", key))?;
         let input = packed_input(request.input.clone()).await?;
-        self.engine.write(NewRun { job: job.to_owned(), who: self.who.clone(), request, input }).await
+        self.does(Deed::operate("job.run", job), NewRun { job: job.to_owned(), who: self.who.clone(), request, input })
+            .await
     }
 
     /// Runs again, in order, every past window that overlaps the range. Gives the first run.
@@ -46,7 +48,11 @@ impl Session {
         if range.end <= range.start {
             return Err(Error::invalid("The range ends before it starts."));
         }
-        self.engine.write(Backfill { job: job.to_owned(), range, via, who: self.who.clone() }).await
+        self.does(
+            Deed::operate("job.backfill", job).with(format!("{} to {}", range.start, range.end)),
+            Backfill { job: job.to_owned(), range, via, who: self.who.clone() },
+        )
+        .await
     }
 }
 

@@ -6,6 +6,7 @@ use model::{Error, Result};
 use store::views;
 
 use crate::Session;
+use crate::access::Deed;
 use crate::writer::{Ledger, Write};
 
 const MOST_ON_A_SHELF: usize = 200;
@@ -13,13 +14,15 @@ const MOST_ON_A_SHELF: usize = 200;
 impl Session {
     pub async fn save(&self, shelf: Shelf, name: &str, query: String) -> Result<()> {
         model::report::check_name(&format!("The {shelf}'s name"), name)?;
-        self.engine
-            .write(Save(shelf, SavedView { name: name.trim().to_owned(), query, saved_by: self.who.clone() }))
-            .await
+        self.does(
+            Deed::operate(format!("{shelf}.save"), name.trim()),
+            Save(shelf, SavedView { name: name.trim().to_owned(), query, saved_by: self.who.clone() }),
+        )
+        .await
     }
 
     pub async fn delete_saved(&self, shelf: Shelf, name: &str) -> Result<()> {
-        self.engine.write(Delete(shelf, name.to_owned())).await
+        self.does(Deed::operate(format!("{shelf}.delete"), name), Delete(shelf, name.to_owned())).await
     }
 }
 

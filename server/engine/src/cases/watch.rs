@@ -12,9 +12,11 @@ use model::{Error, JobId, Result, Timestamp};
 use store::{jobs, watched};
 
 use crate::Session;
+use crate::access::Deed;
 use crate::calendar::{Timetable, Zone};
 use crate::planning::expected;
 use crate::writer::{Ledger, Write};
+use model::access::Permission;
 
 impl Session {
     /// Sources may share a name, and then a job's id says which is meant.
@@ -39,7 +41,12 @@ impl Session {
 
     /// Replaces all that was set.
     pub async fn watch(&self, job: JobId, form: &WatchForm) -> Result<Job> {
-        self.engine.write(Set { job, watch: read(form, self.now())? }).await?;
+        self.need(Permission::Admin)?;
+        self.does(
+            Deed::admin("job.watch", self.job(job).await?.name).with(&form.schedule),
+            Set { job, watch: read(form, self.now())? },
+        )
+        .await?;
         self.job(job).await
     }
 }

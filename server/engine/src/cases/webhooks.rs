@@ -7,9 +7,11 @@ use model::{Error, Result};
 use store::{definitions, jobs};
 
 use super::triggers::named_job;
+use crate::access::Deed;
 use crate::access::new_secret;
 use crate::writer::{Ledger, Write};
 use crate::{Engine, Session};
+use model::access::Permission;
 
 pub struct Hook {
     pub job: String,
@@ -48,7 +50,13 @@ impl Hook {
 impl Session {
     /// The secret part of the job's webhook address. With `renew`, the old one stops working.
     pub async fn webhook_secret(&self, job: &str, renew: bool) -> Result<String> {
-        self.engine.write(Secret { job: job.to_owned(), renew }).await
+        self.need(Permission::Operate)?;
+        let secret = Secret { job: job.to_owned(), renew };
+        if renew {
+            self.does(Deed::admin("job.renew-webhook", job), secret).await
+        } else {
+            self.engine.write(secret).await
+        }
     }
 }
 

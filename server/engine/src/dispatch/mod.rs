@@ -19,7 +19,6 @@ use model::{Error, Result, RunId};
 
 pub(crate) use self::board::Board;
 use self::check_in::Heartbeat;
-pub(crate) use self::remote::Admitted;
 pub use self::remote::RemoteAgent;
 pub(crate) use self::roster::Roster;
 pub(crate) use self::waits::Waits;

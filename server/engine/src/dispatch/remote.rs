@@ -1,48 +1,29 @@
 //! An agent on another machine. It is served as the built-in one is, but reaches only the runs that it was given.
 
-use std::collections::HashMap;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
 use async_trait::async_trait;
+use model::access::Permission;
 use model::agent::{AgentName, Attempt, Call, Called, CheckIn, Dispatcher, Lease, Orders, Presence};
 use model::plan::Work;
 use model::queue::MAX_LIMIT;
 use model::report::{RunUpdate, check_name};
 use model::run::{Run, RunKind};
-use model::{Error, Result, RunId, Timestamp};
-use runner::locked;
+use model::{Error, Result, RunId};
 use store::{definitions, runs};
 
 use crate::Engine;
-
-/// A revoked token works for this long at most.
-const TOKEN_KEPT_MS: i64 = 5000;
 
 pub struct RemoteAgent {
     engine: Engine,
     name: AgentName,
 }
 
-/// The tokens that were looked up lately, by their hashes.
-#[derive(Default)]
-pub(crate) struct Admitted(Mutex<HashMap<Vec<u8>, Lookup>>);
-
-/// When, and the only cluster that the token is for.
-type Lookup = (Timestamp, Option<String>);
-
 impl Engine {
-    async fn only_cluster_of(&self, token: &str) -> Result<Option<String>> {
-        let (hash, period) = (crate::access::hash(token), self.now().floor(TOKEN_KEPT_MS));
-        if let Some((_, cluster)) = locked(&self.0.admitted.0).get(&hash).filter(|(at, _)| *at == period) {
-            return Ok(cluster.clone());
-        }
-        let cluster = self.token(&hash).await?.cluster;
-        locked(&self.0.admitted.0).insert(hash, (period, cluster.clone()));
-        Ok(cluster)
-    }
-
     pub async fn admit_agent(&self, token: &str, name: AgentName) -> Result<RemoteAgent> {
-        if let Some(cluster) = self.only_cluster_of(token).await?.filter(|only| *only != name.cluster) {
+        let holder = self.token_holder(token).await?;
+        holder.rights.need(Permission::Agent)?;
+        if let Some(cluster) = holder.cluster.filter(|only| *only != name.cluster) {
             return Err(Error::Forbidden(format!("This token is only for the cluster \"{cluster}\".")));
         }
         check_name("The cluster's name", &name.cluster).and(check_name("The agent's name", &name.name))?;

@@ -11,6 +11,7 @@ mod messages;
 pub mod outbox;
 mod relay;
 mod removals;
+pub mod retention;
 mod scheduler;
 mod sources;
 mod upkeep;

@@ -1,9 +1,10 @@
-//! Notes heartbeats and runs that lack a slot, and clears out what has expired.
+//! Notes heartbeats and runs that lack a slot, measures the disk, and clears out what has expired.
 
 use std::time::Duration;
 
 use async_trait::async_trait;
-use model::time::{HOUR, SECOND};
+use model::retention::Disk;
+use model::time::{HOUR, MINUTE, SECOND};
 use model::{Result, Timestamp};
 use store::tasks::{self, Chore, Note};
 
@@ -18,16 +19,27 @@ const RUNS_PER_TICK: usize = 500;
 
 impl Engine {
     pub async fn run_upkeep(self) {
-        let mut hour = Timestamp::MIN;
+        let (mut hour, mut minute) = (Timestamp::MIN, Timestamp::MIN);
         loop {
             self.0.imports.forget_old(self.now());
             let is_new_hour = std::mem::replace(&mut hour, self.now().floor(HOUR)) != hour;
-            let expired = if is_new_hour { self.write(Expire).await } else { Ok(()) };
+            let is_new_minute = std::mem::replace(&mut minute, self.now().floor(MINUTE)) != minute;
+            let disk = if is_new_minute { self.measure_disk().await.ok() } else { None };
+            let expired = if is_new_hour { self.write(Expire(disk.map(|disk| disk.used_bytes))).await } else { Ok(()) };
             if let Err(error) = expired.and(self.tick_notes().await) {
                 tracing::warn!("Upkeep failed. {error}");
             }
             tokio::time::sleep(POLL).await;
         }
+    }
+
+    pub(crate) async fn measure_disk(&self) -> Result<Disk> {
+        let disk = store::retention::disk(&self.0.db, self.now()).await?;
+        let before = std::mem::replace(&mut *runner::locked(&self.0.disk), disk.clone());
+        if let (None, Some(warning)) = (before.warning(), disk.warning()) {
+            tracing::warn!("{warning}");
+        }
+        Ok(disk)
     }
 
     pub async fn tick_notes(&self) -> Result<()> {
@@ -61,7 +73,8 @@ impl Write for Notes {
     }
 }
 
-struct Expire;
+/// It also notes the database's size.
+struct Expire(Option<i64>);
 
 #[async_trait]
 impl Write for Expire {
@@ -69,6 +82,9 @@ impl Write for Expire {
 
     async fn apply(&self, ledger: &mut Ledger) -> Result<()> {
         let now = ledger.now;
+        if let Some(bytes) = self.0 {
+            store::retention::note_disk_use(ledger.tx(), bytes, now).await?;
+        }
         store::clusters::forget_agents(ledger.tx(), now - model::time::DAY).await?;
         let count = store::credentials::delete_expired(ledger.tx(), now).await?;
         ledger.did(Chore::EXPIRE, Some(count)).await

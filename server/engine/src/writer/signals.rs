@@ -92,6 +92,7 @@ pub(crate) struct Signals {
     pub scheduler: Notify,
     pub removals: Notify,
     pub bulks: Notify,
+    pub retention: Notify,
     pub alerts: Notify,
     pub parts_ended: watch::Sender<()>,
     pub for_agents: Tray,

@@ -7,7 +7,7 @@ use model::job::JobStatus;
 use model::queue::Wait;
 use model::report::RunUpdate;
 use model::{Error, Outcome};
-use runboard_engine::access::{Holder, Proof};
+use runboard_engine::access::Proof;
 
 use crate::app::{STEP, TestApp, at};
 
@@ -115,10 +115,15 @@ async fn shards_spread_across_agents(app: TestApp) {
 
 async fn a_clusters_token_reaches_only_its_agents_runs(app: TestApp) {
     app.define(&[("job", STEP), ("private", STEP), ("caller", &format!("cluster = 'gpu'\n{CALLER}"))]).await;
-    let token = app.engine.create_token(Holder { name: "gpu".into(), cluster: Some("gpu".into()) }).await.unwrap();
+    let token = app
+        .admin
+        .create_token(model::access::Token { cluster: Some("gpu".into()), ..crate::access::token("gpu", "agent") })
+        .await
+        .unwrap();
     let (mut local, mut far) = (app.agent("a"), app.agent("a"));
     far.name = AgentName { cluster: "gpu".into(), name: "a".into() };
-    assert!(matches!(app.engine.authenticate(&Proof::Bearer(token.clone())).await, Err(Error::Forbidden(_))));
+    let as_agent = app.engine.authenticate(&Proof::Bearer(token.clone())).await.unwrap();
+    assert!(matches!(as_agent.jobs().await, Err(Error::Forbidden(_))));
     assert!(matches!(app.engine.sign_in(&token).await, Err(Error::Forbidden(_))));
     assert!(matches!(app.engine.admit_agent(&token, local.name.clone()).await, Err(Error::Forbidden(_))));
 

@@ -20,6 +20,7 @@ mod promises;
 mod queries;
 mod queues;
 mod reports;
+mod retention;
 mod schedules;
 mod schema;
 mod search;

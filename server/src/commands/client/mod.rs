@@ -7,6 +7,7 @@ pub mod import;
 pub mod incidents;
 pub mod jobs;
 pub mod print;
+pub mod retention;
 pub mod runs;
 pub mod sources;
 pub mod sql;
@@ -77,9 +78,9 @@ impl Api {
         body: Option<Body>,
     ) -> Result<reqwest::blocking::Response> {
         let Server { url: server, token } = &self.options.server;
-        let token = token
-            .as_deref()
-            .context("RUNBOARD_TOKEN is not set. Make one on the server with `runboard token create NAME`")?;
+        let token = token.as_deref().context(
+            "RUNBOARD_TOKEN is not set. Make one on the server with `runboard token create NAME --scope operate`",
+        )?;
         let mut url =
             Url::parse(server).ok().filter(|url| url.has_host()).with_context(|| format!("{server} is not a URL"))?;
         url.path_segments_mut().expect("it has a host").pop_if_empty().extend(["api", "v1"]).extend(path);

@@ -5,9 +5,11 @@ use std::time::Duration;
 
 use anyhow::Result;
 use model::report::Report;
+use reqwest::Url;
 use reqwest::blocking::RequestBuilder;
 use runner::locked;
 
+use crate::api::Cancellation;
 use crate::api::runs::RunView;
 use crate::commands::client::Server;
 
@@ -54,22 +56,21 @@ fn await_cancel(server: &Server, report: &Report) -> Result<()> {
     // Most commands have ended by now.
     std::thread::sleep(POLL);
     let (client, api, mut id) = (server.connect()?, format!("{}/api/v1", server.url), None);
-    let ask = |request: RequestBuilder| -> Result<RunView> {
-        Ok(serde_json::from_slice(
-            &request.bearer_auth(server.token.as_deref().unwrap_or_default().trim()).send()?.bytes()?,
-        )?)
+    let ask = |request: RequestBuilder| {
+        request.bearer_auth(server.token.as_deref().unwrap_or_default().trim()).send()?.bytes()
     };
     loop {
-        let request = match id {
-            Some(id) => client.get(format!("{api}/runs/{id}")),
-            None => client.post(format!("{api}/reports")).body(serde_json::to_vec(report)?),
+        let answer = match id {
+            Some(id) => ask(client
+                .get(Url::parse_with_params(&format!("{api}/reports/{id}"), [("external_id", &report.external_id)])?)),
+            None => ask(client.post(format!("{api}/reports")).body(serde_json::to_vec(report)?)),
         };
-        match ask(request) {
-            Ok(run) if run.cancelled_by.is_some() && run.external_id.as_ref() == Some(&report.external_id) => {
-                return Ok(());
-            }
-            Ok(run) => id = Some(run.id),
-            Err(_) => std::thread::sleep(4 * POLL),
+        let answer = answer.unwrap_or_default();
+        match (serde_json::from_slice(&answer), serde_json::from_slice::<RunView>(&answer)) {
+            (Ok(Cancellation { cancelled: true }), _) => return Ok(()),
+            (Ok(_), _) => {}
+            (_, Ok(run)) => id = Some(run.id),
+            _ => std::thread::sleep(4 * POLL),
         }
         std::thread::sleep(POLL);
     }

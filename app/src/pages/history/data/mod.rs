@@ -14,7 +14,7 @@ use crate::components::controls::{apply_button, choice, copy_button, search_fiel
 use crate::components::dialog::dialog;
 use crate::icon::Icon;
 use crate::islands::{self, ValueTree, section_heading};
-use crate::links::{DATA_KEYS, HISTORY, Link, segment};
+use crate::links::{DATA_KEYS, HISTORY, Link, base, segment, served};
 
 const MOST_SECTIONS: usize = 40;
 /// More than this would freeze the page while it is copied.
@@ -60,7 +60,7 @@ impl Part {
             summary: figures.into_iter().flatten().collect::<Vec<_>>().join(" · "),
             stored: bytes
                 .filter(|_| step.has_snapshot())
-                .map(|bytes| (format!("/api/v1/runs/{run}/steps/{}/output", segment(&step.name)), bytes)),
+                .map(|bytes| (format!("{}/api/v1/runs/{run}/steps/{}/output", base(), segment(&step.name)), bytes)),
             why_absent: match kept {
                 Kept::Whole | Kept::Masked => None,
                 Kept::No => Some("Not kept: the step, or one within it, has snapshot = false.".into()),
@@ -139,7 +139,7 @@ impl DataDialog {
         let input = input_bytes.map(|bytes| Part {
             address: ValueAddress { run: run.id, step: None, path: Vec::new() },
             summary: byte_size(bytes),
-            stored: Some((format!("/api/v1/runs/{}/input", run.id), bytes)),
+            stored: Some((format!("{}/api/v1/runs/{}/input", base(), run.id), bytes)),
             why_absent: None,
         });
         let mut outputs: Vec<Part> = leading.iter().filter_map(|step| Part::of_step(run.id, step)).collect();
@@ -164,13 +164,13 @@ impl DataDialog {
             (here.clone().without(&["find", "row", "value", "as"]), here.get("as") == Some("table"));
         let download = |address: String, name: String, label: String| view! { <a class="button small" href=address download=name aria-label=label.clone() title=label>{Icon::Download.view()}</a> };
         let tools = view! {
-            <form action=HISTORY data-filter role="search" aria-label="Data">
+            <form action=served(HISTORY) data-filter role="search" aria-label="Data">
                 {search_field("find", "Search the data", here.get("find"))}{apply_button()}
                 {here.clone().without(&["find", "row", "value"]).hidden_fields()}
             </form>
             {choice(plain.clone(), !is_table, "button small", "Tree")}
             {choice(plain.with("as", "table"), is_table, "button small", "Table")}
-            {download(format!("/api/v1/runs/{}/steps/{}/snapshot", run.id, segment(&self.step)), format!("run-{}.json", run.id), "Download all of it".into())}
+            {download(format!("{}/api/v1/runs/{}/steps/{}/snapshot", base(), run.id, segment(&self.step)), format!("run-{}.json", run.id), "Download all of it".into())}
         };
         let section = |Section(content, stored): Section| {
             let tools = stored.map(|(address, bytes)| {

@@ -16,6 +16,7 @@ use serde_json::value::RawValue;
 use store::snapshots;
 
 use crate::Session;
+use model::access::Permission;
 
 const PAGE_MEMBERS: usize = 100;
 const PREVIEW_CHARS: usize = 80;
@@ -25,6 +26,7 @@ const MAX_DEPTH: usize = 64;
 impl Session {
     /// The input, and the outputs of `step` and all before it, as one JSON document.
     pub async fn snapshot(&self, run: RunId, step: &str) -> Result<String> {
+        self.need(Permission::Snapshots)?;
         let steps = self.run(run).await?.steps;
         let unknown = || Error::NotFound(format!("Run {run} has no step named \"{}\".", shorten(step, 80)));
         let mut outputs = Vec::new();
@@ -60,6 +62,7 @@ impl Session {
 #[async_trait]
 impl Snapshots for Session {
     async fn stored_json(&self, run: RunId, step: Option<&str>) -> Result<Option<Json>> {
+        self.need(Permission::Snapshots)?;
         let Some(packed) = snapshots::get(&mut self.read().await?, run, step).await? else { return Ok(None) };
         runner::sized_work(packed.bytes(), move || packed.unpack().map(Some)).await
     }
