@@ -2,9 +2,10 @@ NEED := end2end/scripts/need
 WITH_POSTGRES := $(CURDIR)/end2end/scripts/with-postgres
 TARGET := $(abspath $(or $(CARGO_TARGET_DIR),target))
 PYTHON_TOOLS := $(TARGET)/python-tools
+FORMAT := $(words $(wildcard migrations/sqlite/*.sql))
 NODE_MODULES := end2end/node_modules/.package-lock.json
 
-.PHONY: run release dist test test-airflow faults soak lint format bench screenshots
+.PHONY: run release dist test test-airflow faults soak lint format bench screenshots stored-format
 
 run: release ## Start the demo
 	@$(NEED) python3
@@ -59,6 +60,10 @@ bench: release $(NODE_MODULES) $(PYTHON_TOOLS)/installed ## Measure; ARGS="--run
 screenshots: release $(NODE_MODULES) $(PYTHON_TOOLS)/installed ## Remake the pictures in docs/images
 	@$(NEED) python3 chromium redis
 	cd end2end && PYTHON_TOOLS=$(PYTHON_TOOLS) RUNBOARD_BIN=$(TARGET)/release/runboard npx tsx scripts/screenshots.ts
+
+stored-format: $(NODE_MODULES) ## Store a database that later releases must open, as end2end/formats/$(FORMAT)
+	cargo build --locked --workspace
+	cd end2end && RUNBOARD_BIN=$(TARGET)/debug/runboard unshare --uts --map-root-user sh -c 'hostname example && npx tsx scripts/store-format.ts $(FORMAT)'
 
 $(NODE_MODULES): end2end/package-lock.json
 	@$(NEED) node

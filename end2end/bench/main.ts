@@ -8,6 +8,8 @@ import { monitor, queries } from "./monitor.ts";
 import { running, scheduling } from "./runner.ts";
 import { celery, importing, lineage } from "./sources.ts";
 
+import { authenticating, purging } from "./upkeep.ts";
+
 const { values } = parseArgs({
   options: {
     runs: { type: "string", default: "1000000" },
@@ -38,6 +40,8 @@ const PARTS: Record<string, (server: Server) => Promise<void>> = {
   lineage,
   import: importing("started", "finished"),
   "import-endings": importing("finished"),
+  authenticating,
+  purging: purging(2 * Number(values.runs)),
 };
 
 for (const name of values.only ?? Object.keys(PARTS)) {

@@ -4,12 +4,12 @@ import { type Server, TOKEN } from "../support/server.ts";
 const connections = new Agent({ keepAlive: true });
 
 /** A call with as little of the client's own time in it as Node allows. */
-export function call(server: Server, path: string, body?: string): Promise<string> {
+export function call(server: Server, path: string, body?: string, token = TOKEN): Promise<string> {
   return new Promise((done, fail) => {
     const options = {
       agent: connections,
       method: body ? "POST" : "GET",
-      headers: { authorization: `Bearer ${TOKEN}` },
+      headers: { authorization: `Bearer ${token}` },
     };
     const sent = request(server.url + path, options, (response) => {
       const chunks: Buffer[] = [];

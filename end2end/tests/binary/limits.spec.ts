@@ -57,14 +57,15 @@ capped(
     for (const [path, body, expected] of [
       ["/api/v1/jobs/job/runs", `{"input": ${deep}}`, 202],
       [new URL((await server.cli("webhook", "job")).stdout).pathname, deep, 202],
-      ["/api/v1/jobs/checked/runs", `{"input": ${deep}}`, 400],
-      ["/api/v1/lineage", event, 400],
+      ["/api/v1/jobs/checked/runs", `{"input": ${deep}}`, 202],
+      ["/api/v1/lineage", event, 200],
       ["/api/v1/apply", JSON.stringify({ name: "set", files: { deep: `input = ${deep}` } }), 400],
       ["/api/v1/sql", JSON.stringify({ query: `SELECT ${"(".repeat(20_000)}1${")".repeat(20_000)}` }), 400],
     ]) {
       expect.soft(await status(server, path, body, { "content-type": "application/json" }), path).toBe(expected);
     }
     await server.ended(1);
+    expect(await server.ended(3)).toMatchObject({ status: "failed", outcome: "input" });
     expect((await server.text("/runs/1/input")) === deep).toBe(true);
   },
 );

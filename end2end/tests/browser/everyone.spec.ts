@@ -36,7 +36,17 @@ for (const [colorScheme, width] of [
       await server.post(`/channels/${LONG}/test`);
       await server.post("/silences", { jobs: LONG, reason: LONG, until: new Date(Date.now() + 3_600_000) });
       await server.post("/bulk?incident=1", { action: "restart" });
+      await server.text(`/people/${LONG.slice(0, 100)}`, "PUT", { rights: "operator, sql", password: LONG });
+      await server.post("/tokens", { name: LONG.slice(0, 100), scope: "agent", cluster: LONG.slice(0, 100) });
+      await server.text(`/jobs/${LONG}/retention`, "PUT", { logs: "7d" });
       const paths = [
+        "/settings",
+        "/settings?dialog=add",
+        "/settings?tab=tokens",
+        "/settings?tab=tokens&dialog=add",
+        "/settings?tab=audit",
+        "/settings?tab=storage",
+        "/settings?tab=account",
         "/incidents",
         "/incidents/1",
         "/incidents/1?dialog=bulk",

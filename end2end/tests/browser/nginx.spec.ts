@@ -60,7 +60,7 @@ behindNginx(
     await expect(page.locator(".log-text").first()).toHaveText("hello");
     await page.locator(".run-head").getByRole("button", { name: "Restart from" }).click();
     await expect(page).toHaveURL(/run=2/);
-    await page.keyboard.type("gj");
+    await page.getByRole("navigation").getByRole("link", { name: "Jobs", exact: true }).click();
     await expect(page).toHaveURL(`${url}/jobs`);
 
     // One page of each kind that any link leads to.
@@ -104,7 +104,6 @@ behindNginx(
     expect((await server.run("far")).outcome).toBe("success");
 
     await page.goto(`${url}/jobs`);
-    await page.locator(".account summary").click();
     await page.getByRole("button", { name: "Sign out" }).click();
     await expect(page).toHaveURL(`${url}/sign-in`);
   },

@@ -40,7 +40,7 @@ test("a dry run says what will go, and only that goes", async ({ server, page, o
   await expect(dialog).toContainText("This removes 2 runs, with all that they hold; the logs of 2 runs now.");
   expect(await server.runs()).toHaveLength(9);
   await dialog.getByRole("button", { name: "Save and remove" }).click();
-  await expect(page.locator("#keep-0")).toContainText("30d");
+  await expect(page.locator("#keep-0")).toContainText("30 days");
 
   await until(() => server.command.stderr.includes("Retention removed 2 runs"));
   const left = await Promise.all(

@@ -39,10 +39,8 @@ pub(super) async fn time(State(requests): State<Arc<Requests>>, request: Request
     let response = next.run(request).await;
     let (route, status, seconds) =
         (route.as_ref().map_or("", MatchedPath::as_str), response.status().as_u16(), began.elapsed().as_secs_f64());
-    let kind = match route.split('/').nth(1) {
-        Some(kind @ ("api" | "agent" | "ping" | "hooks")) => kind,
-        _ => "page",
-    };
+    let kind =
+        route.split('/').nth(1).filter(|kind| ["api", "agent", "ping", "hooks"].contains(kind)).unwrap_or("page");
     requests.0.get_or_create(&vec![("kind", kind.into()), ("status", format!("{}xx", status / 100))]).observe(seconds);
     tracing::debug!(%method, route, status, seconds, "Answered a request.");
     response
@@ -70,8 +68,7 @@ fn register(registry: &mut Registry, mut figures: Figures, now: Timestamp) {
     let mut gauges = |name: &str, help: &str, label: &'static str, values: Vec<(String, i64)>| {
         let family = Family::<Labels, Gauge>::default();
         for (value, figure) in values.into_iter().take(MOST_NAMES) {
-            // The encoder writes a label's value as it is given.
-            family.get_or_create(&vec![(label, value.replace('\\', "\\\\").replace('"', "\\\""))]).set(figure);
+            family.get_or_create(&vec![(label, value)]).set(figure);
         }
         registry.register(name, help, family);
     };

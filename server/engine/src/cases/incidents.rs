@@ -101,9 +101,10 @@ async fn changes(conn: &mut Conn, incident: &Incident, jobs: &[(Job, Struck)]) -
         let lead = before.filter(|version| version.number > 1).map(|version| incident.began_at.since(version.since));
         changed.extend(lead.filter(|lead| *lead < DAY).map(|lead| (lead, job.name.as_str())));
     }
-    let others = (changed.len() > 1)
-        .then(|| format!(", and {}", counted(changed.len() as i64 - 1, "other job")))
-        .unwrap_or_default();
+    let others = match changed.len() {
+        0 | 1 => String::new(),
+        all => format!(", and {}", counted(all as i64 - 1, "other job")),
+    };
     Ok(changed.into_iter().min().map(|(lead, job)| format!("{job}, {} before{others}", rough_duration(lead))))
 }
 

@@ -106,7 +106,7 @@ pub(super) fn signature(essence: &str, job: &str) -> Option<String> {
         let stem = word.as_str().trim_matches('_');
         // "1 row" is "2 rows", and "900 ms" is "1.2 s".
         let stem = if follows_number { stem.trim_end_matches('s') } else { stem };
-        words.extend(Some(stem).filter(|stem| !stem.is_empty() && !(follows_number && UNITS.contains(stem))));
+        words.extend(Some(stem).filter(|stem| !(stem.is_empty() || follows_number && UNITS.contains(stem))));
     }
     let is_empty =
         |word: &&str| word.starts_with("sig") && word.len() <= 7 || EMPTY_WORDS.split(' ').any(|empty| empty == *word);

@@ -84,7 +84,9 @@ impl Sweep<'_> {
                 None => [None].into_iter().chain(own.keys().copied().filter(has_own).map(Some)).collect(),
             };
             for job in scopes {
-                let Some(to) = cutoff(job.unwrap_or_default(), part) else { continue };
+                let Some(to) = cutoff(job.unwrap_or_default(), part).filter(|to| *to > Timestamp::MIN) else {
+                    continue;
+                };
                 let is_due = |run: &retention::Old| {
                     (job.is_some() || !has_own(&run.job))
                         && if part == Part::Runs { goes_whole(run) } else { !goes_whole(run) }
@@ -115,7 +117,7 @@ impl Sweep<'_> {
             to,
         };
         let (mut cursor, mut count) = (None, 0);
-        while to > Timestamp::MIN {
+        loop {
             let mut conn = self.engine.0.db.read().await?;
             let floor = history::slice_floor(&mut conn, &selection, cursor, SLICE_RUNS).await?;
             let old = retention::old(&mut conn, &selection, part, [cursor, floor]).await?;
