@@ -7,11 +7,12 @@ use model::query::MOST_AT_ONCE;
 use model::{Error, Result};
 use sqlx::migrate::Migrator;
 use sqlx::postgres::{PgConnectOptions, PgPoolOptions};
-use sqlx::sqlite::{SqliteConnectOptions, SqliteJournalMode, SqlitePoolOptions, SqliteSynchronous};
-use sqlx::{ConnectOptions, Executor};
+use sqlx::sqlite::SqliteConnectOptions;
+use sqlx::{ConnectOptions, Connection, Executor};
 use tokio::sync::Semaphore;
 
 use crate::db::{Db, failed};
+use crate::sqlite::Pool;
 
 static SQLITE: Migrator = sqlx::migrate!("../../migrations/sqlite");
 pub(crate) static POSTGRES: Migrator = sqlx::migrate!("../../migrations/postgres");
@@ -19,7 +20,11 @@ pub(crate) const APPLIED: &str = "SELECT version, checksum FROM _sqlx_migrations
 
 const READERS: u32 = 4;
 const POSTGRES_CONNECTIONS: u32 = 10;
-const STATEMENTS_CACHED: usize = 256;
+pub(crate) const STATEMENTS_CACHED: usize = 256;
+
+/// The WAL grows to 24 MiB, so that a page that many commits change is copied to the database once.
+const SQLITE_WRITER: &str = "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA cache_size = -16384;
+    PRAGMA wal_autocheckpoint = 6144; PRAGMA journal_size_limit = 33554432";
 
 /// Every query is written to follow an index, as SQLite runs it. These settings keep PostgreSQL from caching
 /// another plan while a table is still small. A server that freezes mid-write loses the write lock after 10 s.
@@ -68,30 +73,22 @@ pub(crate) fn check_format(known: &Migrator, applied: &[(i64, Vec<u8>)]) -> Resu
 }
 
 async fn open_sqlite(path: &Path) -> Result<Db> {
-    let options = SqliteConnectOptions::new()
-        .filename(path)
-        .busy_timeout(Duration::from_secs(10))
-        .statement_cache_capacity(STATEMENTS_CACHED)
-        .row_buffer_size(1024)
-        .pragma("temp_store", "MEMORY")
-        .disable_statement_logging();
+    let options =
+        SqliteConnectOptions::new().filename(path).busy_timeout(Duration::from_secs(10)).disable_statement_logging();
     // Only read, since even opening it to write changes the file.
+    let mut applied = Vec::new();
     if let Ok(mut reading) = options.clone().read_only(true).connect().await {
-        check_format(&SQLITE, &sqlx::query_as(APPLIED).fetch_all(&mut reading).await.unwrap_or_default())?;
+        applied = sqlx::query_as(APPLIED).fetch_all(&mut reading).await.unwrap_or_default();
+        reading.close().await.map_err(failed)?;
+        check_format(&SQLITE, &applied)?;
     }
-    let writing = options
-        .clone()
-        .create_if_missing(true)
-        .journal_mode(SqliteJournalMode::Wal)
-        .synchronous(SqliteSynchronous::Full)
-        .pragma("cache_size", "-16384")
-        // 24 MiB, so that a page that many commits change is copied to the database once.
-        .pragma("wal_autocheckpoint", "6144")
-        .pragma("journal_size_limit", (32 << 20).to_string());
-    let pool = |size| SqlitePoolOptions::new().max_connections(size).test_before_acquire(false).max_lifetime(None);
-    let writer = pool(1).idle_timeout(None).connect_with(writing).await.map_err(failed)?;
-    SQLITE.run(&writer).await.map_err(failed)?;
-    let readers = pool(READERS).connect_lazy_with(options.pragma("query_only", "ON"));
+    if applied.len() < SQLITE.iter().count() {
+        let mut first = options.create_if_missing(true).connect().await.map_err(failed)?;
+        SQLITE.run_direct(None, &mut first, false).await.map_err(failed)?;
+        first.close().await.map_err(failed)?;
+    }
+    let (writer, readers) = (Pool::new(path, 1, SQLITE_WRITER), Pool::new(path, READERS, "PRAGMA query_only = ON"));
+    writer.acquire().await?;
     Ok(Db::Sqlite { writer, readers, file: path.to_owned(), queries: Semaphore::new(MOST_AT_ONCE).into() })
 }
 

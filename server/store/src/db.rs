@@ -6,10 +6,12 @@ use std::sync::Arc;
 
 use model::{Error, Result};
 use sqlx::pool::PoolConnection;
-use sqlx::{AssertSqlSafe, Executor, PgPool, Postgres, Sqlite, SqlitePool, Transaction};
+
+use sqlx::{AssertSqlSafe, PgConnection, PgPool, Postgres, Transaction};
 use tokio::sync::Semaphore;
 
-use crate::sql::{Arg, DriverRow, Row, Sql};
+use crate::sql::{Arg, Row, Rows, Sql};
+use crate::sqlite::{Lease, Pool};
 
 /// Past this size the WAL is emptied even if that means waiting for readers.
 const WAL_LIMIT_BYTES: u64 = 40 << 20;
@@ -17,15 +19,15 @@ const WAL_LIMIT_BYTES: u64 = 40 << 20;
 /// `queries` is the room for people's own SQL, which has connections of its own.
 #[derive(Clone, Debug)]
 pub enum Db {
-    Sqlite { writer: SqlitePool, readers: SqlitePool, file: PathBuf, queries: Arc<Semaphore> },
+    Sqlite { writer: Arc<Pool>, readers: Arc<Pool>, file: PathBuf, queries: Arc<Semaphore> },
     Postgres { writer: PgPool, readers: PgPool, queries: Arc<Semaphore> },
 }
 
 pub struct Conn(Driver);
 
 enum Driver {
-    SqliteRead(PoolConnection<Sqlite>),
-    SqliteWrite(Transaction<'static, Sqlite>),
+    SqliteRead(Lease),
+    SqliteWrite(Lease),
     PostgresRead(PoolConnection<Postgres>),
     PostgresWrite(Transaction<'static, Postgres>),
 }
@@ -40,9 +42,18 @@ pub(crate) fn failed(error: impl std::fmt::Display) -> Error {
 impl Db {
     pub async fn read(&self) -> Result<Conn> {
         Ok(Conn(match self {
-            Self::Sqlite { readers, .. } => Driver::SqliteRead(readers.acquire().await.map_err(failed)?),
+            Self::Sqlite { readers, .. } => Driver::SqliteRead(readers.acquire().await?),
             Self::Postgres { readers, .. } => Driver::PostgresRead(readers.acquire().await.map_err(failed)?),
         }))
+    }
+
+    /// Starts the task that writes. SQLite's writes block their thread, so there it gets one of its own.
+    pub fn spawn_writer(&self, work: impl Future<Output = ()> + Send + 'static) {
+        let runtime = tokio::runtime::Handle::current();
+        match self {
+            Self::Sqlite { .. } => _ = std::thread::spawn(move || runtime.block_on(work)),
+            Self::Postgres { .. } => _ = runtime.spawn(work),
+        }
     }
 
     pub async fn begin(&self) -> Result<Tx> {
@@ -50,7 +61,9 @@ impl Db {
             "BEGIN; SELECT pg_advisory_xact_lock(hashtext('runboard'), hashtext(current_schema()))";
         Ok(Tx(Conn(match self {
             Self::Sqlite { writer, .. } => {
-                Driver::SqliteWrite(writer.begin_with("BEGIN IMMEDIATE").await.map_err(failed)?)
+                let mut connection = writer.acquire().await?;
+                connection.run(&"BEGIN IMMEDIATE".into())?;
+                Driver::SqliteWrite(connection)
             }
             Self::Postgres { writer, .. } => {
                 Driver::PostgresWrite(writer.begin_with(LOCKED_BEGIN).await.map_err(failed)?)
@@ -66,7 +79,7 @@ impl Db {
             && PathBuf::from(format!("{}-wal", file.display())).metadata().is_ok_and(|wal| wal.len() > WAL_LIMIT_BYTES)
         {
             let trim = "PRAGMA busy_timeout = 100; PRAGMA wal_checkpoint(TRUNCATE); PRAGMA busy_timeout = 10000";
-            writer.execute(trim).await.map_err(failed)?;
+            writer.acquire().await?.batch(trim)?;
         }
         Ok(())
     }
@@ -74,7 +87,7 @@ impl Db {
     /// Lets the next write use the WAL from its start, so that the file does not grow.
     pub async fn reuse_wal(&self) -> Result<()> {
         let Self::Sqlite { writer, .. } = self else { return Ok(()) };
-        writer.execute("PRAGMA wal_checkpoint(PASSIVE)").await.map(drop).map_err(failed)
+        writer.acquire().await?.batch("PRAGMA wal_checkpoint(PASSIVE)")
     }
 
     pub async fn close(&self) {
@@ -91,35 +104,32 @@ impl Db {
     }
 }
 
-macro_rules! fetch {
-    ($text:expr, $args:expr, $connection:expr, $wrap:expr) => {{
-        let query = sqlx::query(AssertSqlSafe($text));
-        let query = $args.into_iter().fold(query, |query, arg| match arg {
-            Arg::Integer(value) => query.bind(value),
-            Arg::Text(value) => query.bind(value),
-            Arg::Bytes(value) => query.bind(value),
-        });
-        let rows = query.fetch_all(&mut **$connection).await.map_err(failed)?;
-        rows.into_iter().map($wrap).collect::<Vec<_>>()
-    }};
+async fn on_postgres(connection: &mut PgConnection, sql: Sql) -> Result<Rows> {
+    let query = sqlx::query(AssertSqlSafe(sql.numbered()));
+    let query = sql.args.into_iter().fold(query, |query, arg| match arg {
+        Arg::Integer(value) => query.bind(value),
+        Arg::Text(value) => query.bind(value),
+        Arg::Bytes(value) => query.bind(value),
+    });
+    query.fetch_all(connection).await.map(Rows::Postgres).map_err(failed)
 }
 
 impl Conn {
-    pub async fn all<T>(&mut self, sql: Sql, mut read: impl FnMut(&mut Row) -> Result<T>) -> Result<Vec<T>> {
-        self.fetch(sql).await?.into_iter().map(|row| read(&mut Row { row, next_column: 0 })).collect()
+    pub async fn all<T>(&mut self, sql: Sql, read: impl FnMut(&mut Row) -> Result<T>) -> Result<Vec<T>> {
+        self.fetch(sql).await?.read(read)
+    }
+
+    async fn fetch(&mut self, sql: Sql) -> Result<Rows> {
+        match &mut self.0 {
+            Driver::SqliteRead(connection) => connection.read(sql).await.map(Rows::Sqlite),
+            Driver::SqliteWrite(connection) => connection.run(&sql).map(Rows::Sqlite),
+            Driver::PostgresRead(connection) => on_postgres(connection, sql).await,
+            Driver::PostgresWrite(connection) => on_postgres(connection, sql).await,
+        }
     }
 
     pub async fn first<T>(&mut self, sql: Sql, read: impl FnMut(&mut Row) -> Result<T>) -> Result<Option<T>> {
         Ok(self.all(sql, read).await?.into_iter().next())
-    }
-
-    async fn fetch(&mut self, sql: Sql) -> Result<Vec<DriverRow>> {
-        Ok(match &mut self.0 {
-            Driver::SqliteRead(connection) => fetch!(sql.text, sql.args, connection, DriverRow::Sqlite),
-            Driver::SqliteWrite(connection) => fetch!(sql.text, sql.args, connection, DriverRow::Sqlite),
-            Driver::PostgresRead(connection) => fetch!(sql.numbered(), sql.args, connection, DriverRow::Postgres),
-            Driver::PostgresWrite(connection) => fetch!(sql.numbered(), sql.args, connection, DriverRow::Postgres),
-        })
     }
 
     /// The rows of several statements, one after another.
@@ -148,7 +158,7 @@ impl Tx {
     /// Returns once the changes are on disk.
     pub async fn commit(self) -> Result<()> {
         match self.0.0 {
-            Driver::SqliteWrite(transaction) => transaction.commit().await.map_err(failed),
+            Driver::SqliteWrite(mut connection) => connection.run(&"COMMIT".into()).map(drop),
             Driver::PostgresWrite(transaction) => transaction.commit().await.map_err(failed),
             Driver::SqliteRead(_) | Driver::PostgresRead(_) => unreachable!("a Tx is made only by Db::begin"),
         }

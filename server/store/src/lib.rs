@@ -6,6 +6,7 @@ mod sql;
 mod codes;
 mod connect;
 mod db;
+mod sqlite;
 
 pub mod alerts;
 pub mod audit;

@@ -1,16 +1,19 @@
 //! Statements with their arguments, and rows. Placeholders are `?`, so that fragments can be joined.
 
+use std::mem::replace;
+
 use model::definition::Method;
 use model::job::{Removal, Source};
 use model::run::{Lane, RunKind, Trigger, Writes};
 use model::stage::Class;
 use model::step::Kept;
 use model::{JobId, Result, RunId, State, Timestamp};
+use rusqlite::types::Value;
 use sqlx::Row as _;
 use sqlx::postgres::PgRow;
-use sqlx::sqlite::SqliteRow;
 
 use crate::db::failed;
+use crate::sqlite::Table;
 
 /// `sql!("SELECT ... WHERE id = ?", id)`
 macro_rules! sql {
@@ -161,15 +164,31 @@ pub(crate) fn overwrite(columns: &str) -> String {
     assignments.collect::<Vec<_>>().join(", ")
 }
 
-pub(crate) enum DriverRow {
-    Sqlite(SqliteRow),
-    Postgres(PgRow),
+pub(crate) enum Rows {
+    Sqlite(Table),
+    Postgres(Vec<PgRow>),
+}
+
+impl Rows {
+    pub fn read<T>(self, mut read: impl FnMut(&mut Row) -> Result<T>) -> Result<Vec<T>> {
+        let count = match &self {
+            Self::Sqlite(table) => table.values.len() / table.width.max(1),
+            Self::Postgres(rows) => rows.len(),
+        };
+        let (mut row, mut found) = (Row { among: self, index: 0, next_column: 0 }, Vec::with_capacity(count));
+        for index in 0..count {
+            (row.index, row.next_column) = (index, 0);
+            found.push(read(&mut row)?);
+        }
+        Ok(found)
+    }
 }
 
 /// A row, read from left to right.
 pub struct Row {
-    pub(crate) row: DriverRow,
-    pub(crate) next_column: usize,
+    among: Rows,
+    index: usize,
+    next_column: usize,
 }
 
 impl Row {
@@ -189,21 +208,39 @@ impl Row {
         self.next_column += columns;
     }
 
-    fn decode<T>(&mut self) -> Result<Option<T>>
-    where
-        T: for<'r> sqlx::Decode<'r, sqlx::Sqlite>
-            + for<'r> sqlx::Decode<'r, sqlx::Postgres>
-            + sqlx::Type<sqlx::Postgres>,
-    {
+    fn decode<T: Stored>(&mut self) -> Result<Option<T>> {
+        let column = self.next_column;
         self.next_column += 1;
-        match &self.row {
-            // The tables are STRICT, so SQLite has checked the types already.
-            DriverRow::Sqlite(row) => row.try_get_unchecked(self.next_column - 1),
-            DriverRow::Postgres(row) => row.try_get(self.next_column - 1),
+        match &mut self.among {
+            Rows::Sqlite(Table { width, values }) => {
+                match replace(&mut values[self.index * *width + column], Value::Null) {
+                    Value::Null => Ok(None),
+                    value => {
+                        T::of(value).map(Some).ok_or_else(|| failed(format!("column {column} is of another type")))
+                    }
+                }
+            }
+            Rows::Postgres(rows) => rows[self.index].try_get(column).map_err(failed),
         }
-        .map_err(failed)
     }
 }
+
+/// The three types that columns have.
+trait Stored: for<'r> sqlx::Decode<'r, sqlx::Postgres> + sqlx::Type<sqlx::Postgres> {
+    fn of(value: Value) -> Option<Self>;
+}
+
+macro_rules! stored {
+    ($($type:ty => $variant:ident),+) => {$(
+        impl Stored for $type {
+            fn of(value: Value) -> Option<Self> {
+                if let Value::$variant(value) = value { Some(value) } else { None }
+            }
+        }
+    )+};
+}
+
+stored!(i64 => Integer, String => Text, Vec<u8> => Blob);
 
 pub trait Column: Sized {
     fn read(row: &mut Row) -> Result<Option<Self>>;

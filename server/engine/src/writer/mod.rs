@@ -51,7 +51,7 @@ pub(crate) struct Writer {
 impl Writer {
     pub fn start(committer: Committer) -> Self {
         let (queue, waiting) = mpsc::channel(WAITING_WRITES);
-        tokio::spawn(committer.work(waiting));
+        committer.db.clone().spawn_writer(committer.work(waiting));
         Self { queue, room: Arc::new(Semaphore::new(WAITING_WEIGHT as usize)) }
     }
 }

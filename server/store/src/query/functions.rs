@@ -39,6 +39,7 @@ pub(super) const ALL: [(&str, i32, Function); 11] = [
 
 pub(super) fn add(connection: &Connection) -> Result<()> {
     let pure = FunctionFlags::SQLITE_UTF8 | FunctionFlags::SQLITE_DETERMINISTIC | FunctionFlags::SQLITE_INNOCUOUS;
+    super::math::add(connection, pure)?;
     ALL.into_iter().try_for_each(|(name, count, function)| {
         connection.create_scalar_function(name, count, pure, move |call| function(call))
     })

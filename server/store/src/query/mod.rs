@@ -3,6 +3,7 @@
 
 mod functions;
 mod guard;
+mod math;
 mod portable;
 mod postgres;
 mod sqlite;
