@@ -8,17 +8,20 @@ import { monitor, queries } from "./monitor.ts";
 import { running, scheduling } from "./runner.ts";
 import { celery, importing, lineage } from "./sources.ts";
 
+import { loadSkewed } from "./skewed.ts";
 import { authenticating, purging } from "./upkeep.ts";
+import { wide } from "./wide.ts";
 
 const { values } = parseArgs({
   options: {
     runs: { type: "string", default: "1000000" },
     postgres: { type: "boolean", default: false },
     only: { type: "string", multiple: true },
+    database: { type: "string" },
   },
 });
 
-/** Each part starts from an empty database. */
+/** Each part starts from an empty database, unless `--database URL` names one that is kept. */
 const PARTS: Record<string, (server: Server) => Promise<void>> = {
   async history(server: Server): Promise<void> {
     await load(server, Number(values.runs));
@@ -41,10 +44,16 @@ const PARTS: Record<string, (server: Server) => Promise<void>> = {
   import: importing("started", "finished"),
   "import-endings": importing("finished"),
   authenticating,
+  async wide(server: Server): Promise<void> {
+    await loadSkewed(server, Number(values.runs));
+    await wide(server);
+  },
   purging: purging(2 * Number(values.runs)),
 };
 
 for (const name of values.only ?? Object.keys(PARTS)) {
-  const server = await new Server(values.postgres ? "postgres" : "sqlite").start();
+  const server = new Server(values.postgres ? "postgres" : "sqlite");
+  server.env.RUNBOARD_DATABASE_URL = values.database ?? server.env.RUNBOARD_DATABASE_URL;
+  await server.start();
   await PARTS[name](server).finally(() => server.remove());
 }

@@ -9,10 +9,10 @@ use crate::{Error, Result, Timestamp};
 const LOW_BYTES: i64 = 1_000_000_000;
 const SOON_DAYS: i64 = 7;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Keep {
-    Forever,
     For(i64),
+    Forever,
 }
 
 impl std::str::FromStr for Keep {
@@ -103,6 +103,21 @@ impl Retention {
     pub fn of(&self, part: Part) -> Option<Keep> {
         self.all()[part as usize]
     }
+
+    pub fn check(&self) -> Result<()> {
+        match self.runs.zip(self.logs.max(self.snapshots)).filter(|(runs, output)| runs < output) {
+            Some((runs, output)) => Err(Error::Invalid(format!(
+                "Logs and snapshots go with their runs, so they cannot be kept longer ({output}) than those ({runs})."
+            ))),
+            None => Ok(()),
+        }
+    }
+
+    /// A job that keeps its output for longer than runs are kept keeps its runs for as long.
+    pub fn beside(self, all: Self) -> Self {
+        let output = self.logs.max(self.snapshots).filter(|output| all.runs.is_some_and(|runs| runs < *output));
+        Self { runs: self.runs.or(output), ..self }
+    }
 }
 
 impl std::fmt::Display for Retention {
@@ -142,7 +157,10 @@ pub struct Expired {
 impl std::fmt::Display for Expired {
     fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
         let parts = [
-            (self.runs, format!("{}, with all that they hold", counted(self.runs, "run"))),
+            (
+                self.runs,
+                format!("{}, with all that they hold and the incidents that had only those", counted(self.runs, "run")),
+            ),
             (self.logs, format!("the logs of {}", counted(self.logs, "run"))),
             (self.snapshots, format!("the snapshots of {}", counted(self.snapshots, "run"))),
             (self.audit, format!("{} of the audit log", counted(self.audit, "line"))),

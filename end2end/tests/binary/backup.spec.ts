@@ -1,4 +1,4 @@
-import { readdirSync, readFileSync, rmSync, statSync } from "node:fs";
+import { mkdirSync, readdirSync, readFileSync, rmSync, statSync } from "node:fs";
 import { join } from "node:path";
 import { expect, step, test, until } from "../../support/fixtures.ts";
 import { newSchema, psql } from "../../support/postgres.ts";
@@ -50,6 +50,14 @@ test("a backup made while reports arrive restores to one moment", async ({ serve
   expect([runs >= acknowledged, runs % 10, last]).toEqual([true, 0, runs - 1]);
   expect((await server.get("/runs/counts?job=busy")).finished).toBe(runs);
   expect((await server.run("job")).outcome).toBe("success");
+});
+
+test("in a folder that others may read, they can read no data", { tag: "@sqlite" }, async ({ newServer }) => {
+  const data = join(newServer.folder, "runboard-data");
+  mkdirSync(data, { mode: 0o755 });
+  await newServer.start();
+  const open = readdirSync(data).filter((name) => statSync(join(data, name)).mode & 0o077);
+  expect(open.sort()).toEqual(["agent-name", "runboard.db-reserve"]);
 });
 
 test("a database from a newer release is refused, untouched", async ({ server, database }) => {

@@ -61,8 +61,14 @@ test("another site cannot act through a signed-in browser", { tag: "@sqlite" }, 
 });
 
 test("only loopback names and configured hosts are answered", { tag: "@sqlite" }, async ({ newServer }) => {
-  const server = await newServer.start("serve", "--allow-host", "jobs.test");
-  for (const [method, path] of [...(await routes(server)), ["GET", "/healthz"], ["GET", "/sign-in"]]) {
+  const server = await newServer.start("serve", "--allow-host", "jobs.test", "--public-url", "https://safe.test");
+  for (const path of ["/healthz", "/readyz"])
+    expect((await send(server, "GET", path, { host: "10.0.0.7" })).status).toBe(200);
+  const link = new URL(server.command.stdout.match(/https:\S+/)[0]);
+  const follow = (method) => send(server, method, link.pathname + link.search, { host: "safe.test" });
+  expect((await follow("HEAD")).headers["set-cookie"]).toBeUndefined();
+  expect((await follow("GET")).headers["set-cookie"][0]).toContain("; Secure");
+  for (const [method, path] of [...(await routes(server)), ["GET", "/sign-in"]]) {
     for (const headers of [
       { host: "other.test", origin: "http://other.test" },
       { host: "other.test" },

@@ -37,7 +37,7 @@ for (const [colorScheme, width] of [
       await server.post("/silences", { jobs: LONG, reason: LONG, until: new Date(Date.now() + 3_600_000) });
       await server.post("/bulk?incident=1", { action: "restart" });
       await server.text(`/people/${LONG.slice(0, 100)}`, "PUT", { rights: "operator, sql", password: LONG });
-      await server.post("/tokens", { name: LONG.slice(0, 100), scope: "agent", cluster: LONG.slice(0, 100) });
+      await server.post("/tokens", { name: LONG.slice(0, 99), scope: "agent", cluster: LONG.slice(0, 100) });
       await server.text(`/jobs/${LONG}/retention`, "PUT", { logs: "7d" });
       const paths = [
         "/settings",

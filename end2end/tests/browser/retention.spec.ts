@@ -37,7 +37,9 @@ test("a dry run says what will go, and only that goes", async ({ server, page, o
   await dialog.getByLabel("Runs").fill("30 days");
   await dialog.getByLabel("Logs").fill("7d");
   await dialog.getByRole("button", { name: "Dry run" }).click();
-  await expect(dialog).toContainText("This removes 2 runs, with all that they hold; the logs of 2 runs now.");
+  await expect(dialog).toContainText(
+    "This removes 2 runs, with all that they hold and the incidents that had only those; the logs of 2 runs now.",
+  );
   expect(await server.runs()).toHaveLength(9);
   await dialog.getByRole("button", { name: "Save and remove" }).click();
   await expect(page.locator("#keep-0")).toContainText("30 days");

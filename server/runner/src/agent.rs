@@ -68,7 +68,7 @@ impl Agent {
         Setting { name, slots, work_dir, jobs_dir }: Setting,
         dispatcher: Arc<dyn Dispatcher>,
     ) -> io::Result<Self> {
-        std::fs::create_dir_all(&work_dir)?;
+        crate::make_private_folder(&work_dir)?;
         let work_dir = work_dir.canonicalize()?;
         let left_behind = std::fs::read_dir(&work_dir)?.collect::<io::Result<Vec<_>>>()?;
         if !left_behind.is_empty() {

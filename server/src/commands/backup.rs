@@ -1,7 +1,6 @@
 //! `runboard backup`: a copy that opens as a data folder, made while servers run.
 
-use std::fs::{DirBuilder, File};
-use std::os::unix::fs::DirBuilderExt;
+use std::fs::File;
 use std::path::PathBuf;
 
 use anyhow::{Context, ensure};
@@ -25,11 +24,7 @@ impl Backup {
             self.storage.check_exists()?;
             let is_free = ["", "-wal"].iter().all(|ending| !out.join(format!("{DATABASE_FILE}{ending}")).exists());
             ensure!(is_free, "{} has a database in it already. Name another folder.", out.display());
-            DirBuilder::new()
-                .recursive(true)
-                .mode(0o700)
-                .create(out)
-                .with_context(|| format!("could not make {}", out.display()))?;
+            runner::make_private_folder(out).with_context(|| format!("could not make {}", out.display()))?;
             // It gets its name only once it is whole, and on disk.
             let partial = tempfile::Builder::new().prefix("partial-").tempfile_in(out)?;
             store::backup::copy(&self.storage.location()?, partial.path()).await.context("no backup was made")?;

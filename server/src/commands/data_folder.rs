@@ -1,8 +1,7 @@
 //! The folder in which a server or an agent keeps its own files.
 
-use std::fs::{DirBuilder, File, TryLockError};
+use std::fs::{File, TryLockError};
 use std::io::{Read, Write};
-use std::os::unix::fs::DirBuilderExt;
 use std::path::Path;
 
 use anyhow::{Context, Result};
@@ -26,8 +25,7 @@ pub fn lock(path: &Path) -> std::io::Result<Option<File>> {
 impl DataFolder {
     pub fn claim(folder: &Path) -> Result<Self> {
         let unusable = || format!("could not use the data folder {}", folder.display());
-        // Logs and snapshots are for those who can sign in, not for every user of the machine.
-        DirBuilder::new().recursive(true).mode(0o700).create(folder).with_context(unusable)?;
+        runner::make_private_folder(folder).with_context(unusable)?;
         let taken = || format!("another Runboard is using {}. Stop it, or pass another --data.", folder.display());
         let mut file = lock(&folder.join("agent-name")).with_context(unusable)?.with_context(taken)?;
         let mut name = String::new();

@@ -117,7 +117,7 @@ impl Server {
         // What an earlier server left there was never imported.
         let uploads = options.storage.data.join("uploads");
         _ = std::fs::remove_dir_all(&uploads);
-        std::fs::create_dir(&uploads).with_context(|| format!("could not make {}", uploads.display()))?;
+        runner::make_private_folder(&uploads).with_context(|| format!("could not make {}", uploads.display()))?;
         let listener = TcpListener::bind(&options.listen)
             .await
             .with_context(|| format!("could not listen on {}", options.listen))?;
@@ -180,11 +180,7 @@ impl Server {
 
         folder.map(|folder| loops.spawn(folder.watch()));
 
-        let hosts = web::Hosts::new(
-            address,
-            &[options.allow_host, Vec::from_iter(options.public_url.and_then(|url| url.host_str().map(str::to_owned)))]
-                .concat(),
-        );
+        let hosts = web::Hosts::new(address, &options.allow_host, options.public_url.as_ref());
         let router = web::router(app, hosts);
         // Given the router itself, axum would copy every route for each connection.
         let serving = axum::serve(listener.tap_io(|socket| _ = socket.set_nodelay(true)), router.into_make_service());

@@ -34,7 +34,10 @@ fn group(text: &str) -> Result<(String, Rights)> {
 
 impl Oidc {
     pub fn settings(self, public_url: &str) -> Result<Option<SingleSignOn>> {
-        let Some(issuer) = self.oidc_issuer.filter(|issuer| !issuer.is_empty()) else { return Ok(None) };
+        let Some(issuer) = self.oidc_issuer.filter(|issuer| !issuer.is_empty()) else {
+            ensure!(self.oidc_group.is_empty(), "--oidc-group needs --oidc-issuer");
+            return Ok(None);
+        };
         let issuer = issuer.trim().trim_end_matches("/.well-known/openid-configuration").to_owned();
         let url = reqwest::Url::parse(&issuer).context("--oidc-issuer is not a URL")?;
         let is_local = ["localhost", "127.0.0.1", "[::1]"].contains(&url.host_str().unwrap_or_default());

@@ -4,7 +4,7 @@ use app::links::{JOBS, Link, served};
 use axum::Form;
 use axum::extract::{Query, Request, State};
 use axum::http::header::{ACCEPT, AUTHORIZATION, COOKIE, SET_COOKIE};
-use axum::http::{HeaderMap, HeaderName, StatusCode};
+use axum::http::{HeaderMap, HeaderName, Method, StatusCode};
 use axum::middleware::Next;
 use axum::response::{Html, IntoResponse, Redirect, Response};
 use cookie::time::Duration;
@@ -91,21 +91,26 @@ pub(super) struct SignIn {
     pub back: String,
 }
 
-pub(super) async fn follow_link(State(app): State<App>, headers: HeaderMap, Query(link): Query<SignIn>) -> Response {
+pub(super) async fn follow_link(
+    State(app): State<App>,
+    method: Method,
+    headers: HeaderMap,
+    Query(link): Query<SignIn>,
+) -> Response {
+    // A HEAD request must not use it up.
+    let session = match link.token.filter(|_| method == Method::GET) {
+        Some(token) => Some(app.engine.sign_in(&token).await),
+        None => None,
+    };
     // Someone who is signed in may open their used link again.
-    if let Ok(proof) = proof(&app, &headers)
+    if !matches!(session, Some(Ok(_)))
+        && let Ok(proof) = proof(&app, &headers)
         && app.engine.authenticate(&proof).await.is_ok()
     {
         return Redirect::to(&served(JOBS)).into_response();
     }
-    match &link.token {
-        Some(token) => let_in(
-            &app,
-            &headers,
-            &link.back,
-            app.engine.sign_in(token).await,
-            "That link has been used or has expired.",
-        ),
+    match session {
+        Some(session) => let_in(&app, &headers, &link.back, session, "That link has been used or has expired."),
         None => sign_in_page(&app, StatusCode::OK, &link.back, None),
     }
 }

@@ -17,7 +17,11 @@ const POLICY: &str = "default-src 'none'; script-src 'self' 'wasm-unsafe-eval'; 
 
 /// The names that this server answers to. Any other may be an attacker's, pointed here by DNS rebinding.
 #[derive(Clone)]
-pub struct Hosts(Arc<[String]>);
+pub struct Hosts {
+    allowed: Arc<[String]>,
+    /// The public one, if that is reached through TLS.
+    secure: Option<Arc<str>>,
+}
 
 fn host_of(authority: &str) -> Option<String> {
     authority
@@ -29,20 +33,25 @@ fn host_of(authority: &str) -> Option<String> {
 
 impl Hosts {
     /// A configured name may be given with a port, or as a URL.
-    pub fn new(listening: SocketAddr, configured: &[String]) -> Self {
+    pub fn new(listening: SocketAddr, configured: &[String], public: Option<&reqwest::Url>) -> Self {
         let listening = listening.to_string();
         let configured = configured.iter().filter_map(|name| name.trim().rsplit("://").next()?.split('/').next());
-        Self(
-            ["localhost", "127.0.0.1", "[::1]", &listening].into_iter().chain(configured).filter_map(host_of).collect(),
-        )
+        let names = ["localhost", "127.0.0.1", "[::1]", &listening].into_iter().chain(configured);
+        Self {
+            allowed: names.chain(public.and_then(|url| url.host_str())).filter_map(host_of).collect(),
+            secure: public.filter(|url| url.scheme() == "https").and_then(|url| url.host_str()).map(Arc::from),
+        }
     }
 
-    pub(super) async fn guard(self, request: Request, next: Next) -> Response {
+    pub(super) async fn guard(self, mut request: Request, next: Next) -> Response {
         let host = request.headers().get(HOST).and_then(|host| host_of(host.to_str().ok()?));
-        if !host.is_some_and(|host| self.0.contains(&host)) {
+        let Some(host) = host.filter(|host| self.allowed.contains(host)) else {
             let why =
                 "Runboard does not answer to this host name. If it is yours, start the server with --allow-host NAME.";
             return (StatusCode::MISDIRECTED_REQUEST, why).into_response();
+        };
+        if self.secure.as_deref() == Some(&host) {
+            request.headers_mut().insert("x-forwarded-proto", HeaderValue::from_static("https"));
         }
         // An upgrade is a GET that the check on origins would let through.
         if request.headers().get(UPGRADE).is_some_and(|protocol| protocol.as_bytes().eq_ignore_ascii_case(b"websocket"))

@@ -70,8 +70,6 @@ impl App {
 
 pub fn router(app: App, hosts: Hosts) -> Router {
     let public = Router::new()
-        .route("/healthz", get(health))
-        .route("/readyz", get(readiness))
         .route("/hooks/{secret}", any(hooks::receive))
         .route("/assets/{name}", get(assets::serve))
         .route("/sign-in", get(auth::follow_link).post(auth::submit))
@@ -133,6 +131,9 @@ pub fn router(app: App, hosts: Hosts) -> Router {
         .layer(guard_host)
         .layer(map_response(problem::document_plain_errors))
         .merge(pings)
+        // A load balancer asks by the machine's address, under whatever name.
+        .route("/healthz", get(health))
+        .route("/readyz", get(readiness))
         .layer(from_fn_with_state(app.requests.clone(), metrics::time))
         .with_state(app)
         .layer(map_response(guards::add_headers))

@@ -1,5 +1,7 @@
 //! Opening a database: settings and migrations.
 
+use std::fs::File;
+use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -83,7 +85,11 @@ async fn open_sqlite(path: &Path) -> Result<Db> {
         check_format(&SQLITE, &applied)?;
     }
     if applied.len() < SQLITE.iter().count() {
-        let mut first = options.create_if_missing(true).connect().await.map_err(failed)?;
+        // It holds secrets, whatever its folder lets others do. SQLite gives the WAL the same mode.
+        if !path.exists() {
+            File::options().write(true).create_new(true).mode(0o600).open(path).map_err(failed)?;
+        }
+        let mut first = options.connect().await.map_err(failed)?;
         SQLITE.run_direct(None, &mut first, false).await.map_err(failed)?;
         first.close().await.map_err(failed)?;
     }

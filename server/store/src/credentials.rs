@@ -79,3 +79,11 @@ pub async fn end_sessions_of(tx: &mut Tx, person: &str) -> Result<()> {
     ))
     .await
 }
+
+/// Voids the links that are unused, and ends by `then` the sessions that links have opened.
+pub async fn end_links(tx: &mut Tx, then: Timestamp) -> Result<()> {
+    tx.execute(sql!("DELETE FROM credentials WHERE kind = 'link'")).await?;
+    let update =
+        "UPDATE credentials SET expires_at = ? WHERE kind = 'session' AND rights IS NOT NULL AND expires_at > ?";
+    tx.execute(sql!(update, then, then)).await
+}

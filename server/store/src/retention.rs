@@ -93,13 +93,15 @@ pub async fn delete_output(tx: &mut Tx, part: Part, runs: &[RunId]) -> Result<bo
 
 /// A bounded piece of the records around runs. True if more may be left.
 pub async fn delete_records(tx: &mut Tx, cutoff: Timestamp) -> Result<bool> {
-    let over = || sql!("IN (SELECT id FROM incidents WHERE resolved_at < ?)", cutoff);
+    let over = || {
+        let has_no_run = "(SELECT 1 FROM incident_runs WHERE incident_runs.incident_id = old.id LIMIT 1) IS NULL";
+        sql!(format!("IN (SELECT old.id FROM incidents AS old WHERE old.resolved_at < ? AND {has_no_run})"), cutoff)
+    };
     for (table, key, condition) in [
-        ("incident_runs", "run_id, incident_id", sql!("incident_id").then(over())),
         ("incident_jobs", "incident_id, job_id", sql!("incident_id").then(over())),
         ("incident_notes", "id", sql!("incident_id").then(over())),
         ("deliveries", "id", sql!("incident_id").then(over())),
-        ("incidents", "id", sql!("resolved_at < ?", cutoff)),
+        ("incidents", "id", sql!("id").then(over())),
         ("queue_log", "queue, logged_at", sql!("logged_at < ?", cutoff)),
         ("chores", "finished_at", sql!("finished_at < ?", cutoff)),
     ] {

@@ -11,7 +11,7 @@ use std::sync::Mutex;
 
 pub(crate) use audit::Deed;
 use model::access::{Permission, Rights};
-use model::time::{DAY, SECOND};
+use model::time::{DAY, HOUR, SECOND};
 use model::{Error, Result, Timestamp};
 pub(crate) use passwords::Passwords;
 use runner::locked;
@@ -23,6 +23,8 @@ use crate::{Engine, Session};
 pub const SESSION_MS: i64 = 30 * DAY;
 /// A change that is made through another server, or from the command line, takes effect within this time.
 const KNOWN_MS: i64 = SECOND;
+/// Once there is an admin, a link is only for putting things right: nobody can see or end its session.
+const RESCUE_MS: i64 = HOUR;
 const ADMIN: &str = "admin";
 
 const TOKEN: &str = "token";

@@ -3,11 +3,11 @@
 use async_trait::async_trait;
 use model::access::{Permission, Person, Rights};
 use model::text::shorten;
-use model::{Error, Result};
+use model::{Error, Result, Timestamp};
 use store::people::{self, Account};
-use store::{Conn, credentials};
+use store::{Conn, Tx, credentials};
 
-use super::{Deed, TOKEN};
+use super::{ADMIN, Deed, RESCUE_MS, TOKEN};
 use crate::Session;
 use crate::writer::{Ledger, Write};
 
@@ -17,6 +17,10 @@ pub(super) fn plain_name(typed: &str) -> String {
 
 /// People and tokens share their names, so that the audit log says who it was.
 pub(super) async fn check_free(conn: &mut Conn, name: &str) -> Result<()> {
+    if plain_name(name) == ADMIN {
+        let why = "\"admin\" stands for whoever came by a link or by RUNBOARD_ADMIN_TOKEN. Choose a name that says who it is.";
+        return Err(Error::Conflict(why.into()));
+    }
     let is_token =
         credentials::of_kind(conn, TOKEN).await?.iter().any(|token| plain_name(&token.name) == plain_name(name));
     if is_token || people::named(conn, &plain_name(name)).await?.is_some() {
@@ -128,8 +132,20 @@ impl Write for Save {
             account.password_hash.clone_from(&self.password_hash);
             credentials::end_sessions_of(tx, &self.name).await?;
         }
-        people::save(tx, &account).await.map(|()| account.person)
+        save(tx, &account, created_at).await.map(|()| account.person)
     }
+}
+
+pub(super) async fn has_admin(conn: &mut Conn) -> Result<bool> {
+    Ok(people::all(conn).await?.iter().any(|account| account.person.rights.has(Permission::Admin)))
+}
+
+/// With the first admin, the ways in that have no name come to an end.
+pub(super) async fn save(tx: &mut Tx, account: &Account, now: Timestamp) -> Result<()> {
+    if account.person.rights.has(Permission::Admin) && !has_admin(tx).await? {
+        credentials::end_links(tx, now + RESCUE_MS).await?;
+    }
+    people::save(tx, account).await
 }
 
 pub(super) struct Remove(pub String);

@@ -8,9 +8,9 @@ use store::credentials::{self, Credential};
 use store::people::{self, Account};
 
 use super::audit::{Logged, Nothing, entry};
-use super::people::{check_free, plain_name};
+use super::people::{check_free, has_admin, plain_name};
 use super::tokens::Revoke;
-use super::{ADMIN, BROWSER, LINK, SESSION_MS, hash, new_credential};
+use super::{ADMIN, BROWSER, LINK, RESCUE_MS, SESSION_MS, hash, new_credential};
 use crate::Engine;
 use crate::writer::{Ledger, Write};
 
@@ -31,7 +31,9 @@ impl Engine {
         let hash = hash(secret.trim());
         match self.holder(hash.clone(), LINK).await {
             Ok(link) => {
+                let life = if has_admin(&mut self.0.db.read().await?).await? { RESCUE_MS } else { SESSION_MS };
                 self.open_session(&link.name, "with a link", |issue| {
+                    issue.credential.expires_at = Some(self.now() + life);
                     (issue.credential.rights, issue.uses_up) = (Some(link.rights), Some(hash))
                 })
                 .await
@@ -124,7 +126,7 @@ impl Write for Issue {
                 _ => return Err(Error::Unauthenticated),
             };
             account.person.signed_in_at = Some(now);
-            people::save(tx, &account).await?;
+            super::people::save(tx, &account, now).await?;
         }
         credentials::insert(tx, &self.credential).await
     }

@@ -59,6 +59,7 @@ impl Session {
 
     async fn subject_of(&self, job: Option<JobId>, retention: Retention) -> Result<String> {
         self.need(Permission::Admin)?;
+        retention.check()?;
         match job {
             Some(_) if retention.audit.is_some() => Err(Error::invalid("audit: the audit log is one for all jobs.")),
             Some(job) => Ok(self.job(job).await?.name),

@@ -31,7 +31,8 @@ impl Session {
         if until.is_some_and(|until| until <= self.now()) {
             return Err(Error::invalid("The time until which to hold it has passed."));
         }
-        let deed = Deed::operate(format!("job.{kind}"), job).with(reason.as_deref().unwrap_or_default());
+        let detail = Vec::from_iter(reason.iter().cloned().chain(until.map(|end| format!("until {end}"))));
+        let deed = Deed::operate(format!("job.{kind}"), job).with(detail.join("; "));
         let hold = Hold { kind, by: self.who.clone(), reason, since: self.now(), until };
         self.does(deed, Begin { job: job.to_owned(), hold }).await?;
         self.job_named(job).await

@@ -64,7 +64,7 @@ impl Sweep<'_> {
             return Ok(Expired::default());
         }
         let own: HashMap<JobId, _> =
-            self.policies.jobs.iter().map(|policy| (policy.job_id, policy.retention)).collect();
+            self.policies.jobs.iter().map(|policy| (policy.job_id, policy.retention.beside(all))).collect();
         let cutoff = |job: JobId, part| Keep::cutoff(own.get(&job).and_then(|own| own.of(part)).or(all.of(part)), now);
         // However old they are, a job keeps the run that its status comes from, and its last.
         let activities = jobs::all(&mut db.read().await?).await?.into_iter().map(|job| job.summary.activity);

@@ -11,6 +11,7 @@ use crate::app::{ADMIN_TOKEN, STEP, TestApp};
 
 on_both_databases!(
     a_link_works_once_and_expires,
+    links_give_way_to_the_first_admin,
     a_token_ends_with_its_sessions_when_revoked_or_expired,
     a_secret_works_only_in_its_own_place,
     a_persons_sessions_follow_their_role_and_password,
@@ -47,6 +48,19 @@ async fn a_link_works_once_and_expires(app: TestApp) {
     app.set_time(app.engine.now() + 31 * DAY);
     assert_eq!(app.engine.sign_in(&late).await, Err(Error::Unauthenticated));
     assert_eq!(who(&app, Proof::Cookie(session.clone())).await, None);
+}
+
+async fn links_give_way_to_the_first_admin(app: TestApp) {
+    let by_link = async || app.engine.sign_in(&app.engine.new_sign_in_link().await.unwrap()).await.unwrap();
+    let (early, unused) = (by_link().await, app.engine.new_sign_in_link().await.unwrap());
+    let add = async |name| app.admin.save_person(name, Some(rights("admin")), Some(PASSWORD), true).await;
+    assert!(matches!(add("Admin").await, Err(Error::Conflict(_))));
+    add("boss").await.unwrap();
+    assert_eq!(app.engine.sign_in(&unused).await, Err(Error::Unauthenticated));
+    let rescue = by_link().await;
+    assert!(session(&app, &early).await.is_some() && session(&app, &rescue).await.is_some());
+    app.set_time(app.engine.now() + model::time::HOUR);
+    assert!(session(&app, &early).await.is_none() && session(&app, &rescue).await.is_none());
 }
 
 async fn a_token_ends_with_its_sessions_when_revoked_or_expired(app: TestApp) {

@@ -14,6 +14,7 @@ use crate::app::{STEP, TestApp, at};
 on_both_databases!(
     only_an_ordinary_old_run_goes_and_its_graph_stays,
     logs_and_snapshots_have_times_of_their_own_and_so_has_a_job,
+    a_job_that_keeps_its_logs_keeps_their_runs_and_incidents,
     no_slot_or_window_runs_again,
     the_disks_growth_is_known_after_an_hour,
 );
@@ -99,6 +100,19 @@ async fn logs_and_snapshots_have_times_of_their_own_and_so_has_a_job(app: TestAp
         left.push(u8::from(has_log) + u8::from(app.admin.stored_json(run, Some("load")).await.unwrap().is_some()));
     }
     assert_eq!(left, [0, 1, 2, 1, 1, 1, 2, 2]);
+}
+
+async fn a_job_that_keeps_its_logs_keeps_their_runs_and_incidents(app: TestApp) {
+    for (id, status) in ["failed", "finished"].into_iter().enumerate() {
+        app.report(json!({ "job": "kept", "external_id": id, "status": status })).await;
+        app.set_time(app.engine.now() + HOUR);
+    }
+    app.set_time(app.engine.now() + 10 * DAY);
+    app.admin.set_retention(Some(app.job("kept").await.id), keeping(json!({ "logs": "forever" }))).await.unwrap();
+    assert!(app.admin.set_retention(None, keeping(json!({ "runs": "5d", "logs": "6d" }))).await.is_err());
+    app.admin.set_retention(None, keeping(json!({ "runs": "5d", "logs": "3d" }))).await.unwrap();
+    assert_eq!(app.engine.tick_retention().await.unwrap(), Expired::default());
+    assert_eq!(count(&app, "incidents WHERE resolved_at IS NOT NULL").await, 1);
 }
 
 async fn no_slot_or_window_runs_again(app: TestApp) {

@@ -10,7 +10,7 @@ use model::Outcome;
 use model::plan::{Group, Loop, MAX_LOOP_ITEMS, PATH_MARKS, StepDefinition, WaitFor, item_path};
 use model::snapshot::{Json, MAX_OUTPUT_BYTES, ValueKind, members, object_text, plain_text};
 use model::step::Step;
-use model::text::{grouped, shorten};
+use model::text::grouped;
 use serde_json::value::RawValue;
 
 use super::attempts::Node;
@@ -81,11 +81,14 @@ pub(super) fn items(scope: &Scope, each: &Loop, mask: &Mask) -> Result<Vec<(Stri
         ValueKind::Array => members(&list),
         // JSON Lines with one line reads as that line.
         ValueKind::Object if !members(&list).is_empty() => vec![(None, &*list)],
-        _ => {
-            return Err(Failure::input(format!(
-                "for_each needs a list, and got {}.",
-                shorten(&mask.text(list.get()), 60)
-            )));
+        // Not the value itself, since more people may see an error than a run's data.
+        kind => {
+            let got = match kind {
+                ValueKind::Text => "text",
+                ValueKind::Number => "a number",
+                _ => list.get(),
+            };
+            return Err(Failure::input(format!("for_each needs a list, and got {got}.")));
         }
     };
     if values.len() > MAX_LOOP_ITEMS {

@@ -36,7 +36,7 @@ impl Index {
 
 impl Spool {
     pub fn open(folder: PathBuf) -> io::Result<Self> {
-        std::fs::create_dir_all(&folder)?;
+        crate::make_private_folder(&folder)?;
         let (mut found, mut index) = (Vec::new(), Index::default());
         for entry in std::fs::read_dir(&folder)? {
             let (entry, numbers) =

@@ -16,15 +16,15 @@ pub struct Retention {
     /// Set times for this job alone
     #[arg(long)]
     job: Option<String>,
-    /// How long runs are kept after they end, such as 90d, or forever
+    /// How long runs are kept after they end, such as 90d; forever; or default, which for a job is as for all jobs
     #[arg(long, value_name = "TIME")]
-    runs: Option<Keep>,
+    runs: Option<Time>,
     #[arg(long, value_name = "TIME")]
-    logs: Option<Keep>,
+    logs: Option<Time>,
     #[arg(long, value_name = "TIME")]
-    snapshots: Option<Keep>,
+    snapshots: Option<Time>,
     #[arg(long, value_name = "TIME", conflicts_with = "job")]
-    audit: Option<Keep>,
+    audit: Option<Time>,
     /// Only say what would be removed
     #[arg(long, conflicts_with = "yes")]
     dry_run: bool,
@@ -33,6 +33,18 @@ pub struct Retention {
     yes: bool,
     #[command(flatten)]
     options: Options,
+}
+
+/// `None` takes a setting back.
+#[derive(Clone, Copy, PartialEq)]
+struct Time(Option<Keep>);
+
+impl std::str::FromStr for Time {
+    type Err = model::Error;
+
+    fn from_str(text: &str) -> model::Result<Self> {
+        (!text.eq_ignore_ascii_case("default")).then(|| text.parse()).transpose().map(Self)
+    }
 }
 
 impl Retention {
@@ -55,10 +67,10 @@ impl Retention {
             None => (vec!["retention"], storage.policies.all),
         };
         let wanted = model::retention::Retention {
-            runs: runs.or(stored.runs),
-            logs: logs.or(stored.logs),
-            snapshots: snapshots.or(stored.snapshots),
-            audit: audit.or(stored.audit),
+            runs: runs.map_or(stored.runs, |time| time.0),
+            logs: logs.map_or(stored.logs, |time| time.0),
+            snapshots: snapshots.map_or(stored.snapshots, |time| time.0),
+            audit: audit.map_or(stored.audit, |time| time.0),
         };
         let put = |dry_run: bool| -> Result<Expired> {
             api.read(api.send(

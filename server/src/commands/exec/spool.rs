@@ -1,9 +1,8 @@
 //! Reports on their way to a server. Each is a file until the server has it, and any later `exec` sends what
 //! earlier ones left. Sending one twice does no harm.
 
-use std::fs::{self, DirBuilder};
+use std::fs::{self};
 use std::io::{self, Write};
-use std::os::unix::fs::DirBuilderExt;
 use std::path::PathBuf;
 use std::sync::{Mutex, OnceLock};
 
@@ -61,7 +60,7 @@ impl Spool {
 
     fn save(&self, json: &[u8], durably: bool) -> io::Result<()> {
         let folder = self.folder.as_ref().ok_or(io::ErrorKind::NotFound)?;
-        DirBuilder::new().recursive(true).mode(0o700).create(folder)?;
+        runner::make_private_folder(folder)?;
         let mut file = tempfile::NamedTempFile::new_in(folder)?;
         file.write_all(json)?;
         durably.then(|| file.as_file().sync_data()).transpose()?;
