@@ -2,7 +2,8 @@ import { type Browser, chromium, type Page } from "@playwright/test";
 import { launchOptions } from "../support/chromium.ts";
 import { type Server, step, TOKEN } from "../support/server.ts";
 import { sleep } from "../support/wait.ts";
-import { print, repeat } from "./measure.ts";
+import { print, printSamples, repeat } from "./measure.ts";
+import { skewedRun } from "./skewed.ts";
 
 async function newPage(browser: Browser): Promise<Page> {
   const extraHTTPHeaders = { authorization: `Bearer ${TOKEN}` };
@@ -32,7 +33,8 @@ async function open(page: Page, address: string): Promise<void> {
 export async function inBrowser(server: Server): Promise<void> {
   const browser = await chromium.launch(launchOptions);
   try {
-    await firstLoad(server, browser);
+    await firstLoad(server, browser, false);
+    await firstLoad(server, browser, true);
     const page = await newPage(browser);
     const timeClick = (measure: string, from: string, link: string, shown: string): Promise<void> =>
       repeat(`Browser: ${measure}`, 10, () => open(page, server.url + from).then(() => click(page, link, shown)));
@@ -53,18 +55,53 @@ export async function inBrowser(server: Server): Promise<void> {
   }
 }
 
-async function firstLoad(server: Server, browser: Browser): Promise<void> {
+/** The phone is Lighthouse's: a quarter of the speed, on 1.6 Mbit/s with 150 ms of delay. */
+async function firstLoad(server: Server, browser: Browser, isPhone: boolean): Promise<void> {
+  const [device, ready]: [string, number[]] = [isPhone ? "Phone" : "Browser", []];
   let bytes = 0;
-  await repeat("Browser: first row, on a cold cache", 10, async () => {
+  await repeat(`${device}: first row, on a cold cache`, isPhone ? 3 : 10, async () => {
     const page = await newPage(browser);
-    await page.addInitScript(`window.firstRow = ${whenShown("[data-run-id]")}`);
+    if (isPhone) {
+      const tools = await page.context().newCDPSession(page);
+      const network = { offline: false, latency: 150, downloadThroughput: 200_000, uploadThroughput: 94_000 };
+      await page.setViewportSize({ width: 390, height: 844 });
+      await tools.send("Network.enable");
+      await tools.send("Network.emulateNetworkConditions", network);
+      await tools.send("Emulation.setCPUThrottlingRate", { rate: 4 });
+    }
+    await page.addInitScript(
+      `window.firstRow = ${whenShown("[data-run-id]")}; window.ready = ${whenShown("html[data-ready]")}`,
+    );
     await sleep(500);
     await open(page, `${server.url}/history`);
     await sleep(1000);
     bytes = await page.evaluate("performance.getEntries().reduce((sum, entry) => sum + (entry.transferSize ?? 0), 0)");
+    ready.push(await page.evaluate<number>("window.ready"));
     return page.evaluate<number>("window.firstRow").finally(() => page.close());
   });
-  print("Browser: transferred on first load", `${(bytes / 1024).toFixed(0)} KiB`);
+  printSamples(`${device}: interactive`, ready.slice(1));
+  print(`${device}: transferred on first load`, `${(bytes / 1024).toFixed(0)} KiB`);
+}
+
+/** History stays open while a run is reported each second. The memory is read after collecting garbage. */
+export async function leftOpen(server: Server, minutes: number): Promise<void> {
+  const browser = await chromium.launch(launchOptions);
+  try {
+    const page = await newPage(browser);
+    const tools = await page.context().newCDPSession(page);
+    await open(page, `${server.url}/history`);
+    for (let second = 1; second <= minutes * 60; second++) {
+      await server.post("/reports", skewedRun(second + 1, Date.now() - 25_000));
+      await sleep(1000);
+      if (second % (minutes * 10) > 0) continue;
+      await tools.send("HeapProfiler.collectGarbage");
+      const [heap, dom] = [await tools.send("Runtime.getHeapUsage"), await tools.send("Memory.getDOMCounters")];
+      const figures = `${Math.round(heap.usedSize / 1024)} KiB; ${dom.nodes}; ${dom.jsEventListeners}`;
+      print(`After ${second / 60} minutes: heap; nodes; listeners`, figures);
+    }
+  } finally {
+    await browser.close();
+  }
 }
 
 async function scrolling(page: Page): Promise<void> {

@@ -59,9 +59,13 @@ export async function reads(server: Server): Promise<void> {
 }
 
 export async function exporting(server: Server, runs: number): Promise<void> {
+  const memory = [mebibytes(server.pid, "VmRSS")];
+  const watching = setInterval(() => memory.push(mebibytes(server.pid, "VmRSS")), 100);
   const took = await milliseconds(async () =>
     (await server.call("GET", "/runs/export")).body?.pipeTo(new WritableStream()),
   );
+  clearInterval(watching);
+  print("Memory that the export added", `${(Math.max(...memory) - memory[0]).toFixed(0)} MiB`);
   printRate("Runs exported as CSV", runs, took);
 }
 

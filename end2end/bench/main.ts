@@ -1,15 +1,15 @@
 import { parseArgs } from "node:util";
 import { Server } from "../support/server.ts";
 import { agents } from "./agents.ts";
-import { inBrowser } from "./browser.ts";
+import { inBrowser, leftOpen } from "./browser.ts";
+import { crowd } from "./crowd.ts";
 import { commandLine, exporting, idle, load, reads } from "./history.ts";
 import { alerting, previewing, reporting } from "./incidents.ts";
 import { monitor, queries } from "./monitor.ts";
 import { running, scheduling } from "./runner.ts";
-import { celery, importing, lineage } from "./sources.ts";
-
 import { loadSkewed } from "./skewed.ts";
-import { authenticating, purging } from "./upkeep.ts";
+import { celery, importing, lineage } from "./sources.ts";
+import { authenticating, logs, purging } from "./upkeep.ts";
 import { wide } from "./wide.ts";
 
 const { values } = parseArgs({
@@ -18,6 +18,7 @@ const { values } = parseArgs({
     postgres: { type: "boolean", default: false },
     only: { type: "string", multiple: true },
     database: { type: "string" },
+    seconds: { type: "string", default: "600" },
   },
 });
 
@@ -48,10 +49,16 @@ const PARTS: Record<string, (server: Server) => Promise<void>> = {
     await loadSkewed(server, Number(values.runs));
     await wide(server);
   },
+  async crowd(server: Server): Promise<void> {
+    await loadSkewed(server, Number(values.runs));
+    await crowd(server, Number(values.seconds));
+  },
+  logs,
+  "left-open": (server: Server): Promise<void> => leftOpen(server, 60),
   purging: purging(2 * Number(values.runs)),
 };
 
-for (const name of values.only ?? Object.keys(PARTS)) {
+for (const name of values.only ?? Object.keys(PARTS).filter((name) => name !== "left-open")) {
   const server = new Server(values.postgres ? "postgres" : "sqlite");
   server.env.RUNBOARD_DATABASE_URL = values.database ?? server.env.RUNBOARD_DATABASE_URL;
   await server.start();

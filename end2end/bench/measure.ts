@@ -17,7 +17,7 @@ export function call(server: Server, path: string, body?: string, token = TOKEN)
       response.on("end", () => {
         const text = Buffer.concat(chunks).toString();
         if (Number(response.statusCode) < 300) done(text);
-        else fail(new Error(`${path}: ${response.statusCode} ${text}`));
+        else fail(new Error(`${path}: ${response.statusCode} ${text.slice(0, 300)}`));
       });
     });
     sent.on("error", fail).end(body);
@@ -34,10 +34,18 @@ export function print(measure: string, figure: string): void {
   console.log(`| ${measure.padEnd(52)} | ${figure} |`);
 }
 
-export function printSamples(measure: string, samples: number[]): void {
+function percentiles(samples: number[], shares: number[]): string[] {
   const sorted = samples.toSorted((a, b) => a - b);
-  const at = (share: number): string => sorted[Math.ceil(share * sorted.length) - 1].toFixed(1);
-  print(measure, `${at(0.5)} ms (p95 ${at(0.95)})`);
+  return shares.map((share) => sorted[Math.ceil(share * sorted.length) - 1].toFixed(1));
+}
+
+export function printSamples(measure: string, samples: number[]): void {
+  const [median, high] = percentiles(samples, [0.5, 0.95]);
+  print(measure, `${median} ms (p95 ${high})`);
+}
+
+export function printShares(measure: string, samples: number[]): void {
+  print(`${measure}: median; p99; worst`, `${percentiles(samples, [0.5, 0.99, 1]).join("; ")} ms`);
 }
 
 /** `sample` gives one time. The first is left out, as a warm-up. */

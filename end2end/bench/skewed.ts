@@ -12,8 +12,8 @@ function random(below: number): number {
 
 /** The job `rare` has the first run alone, and one run in 100,000 is cancelled. */
 export function skewedRun(number: number, at: number): string {
-  const job = number === 0 ? "rare" : number % 10 ? "hot" : `job-${random(9998)}`;
-  const status = number % 100_000 === 1 ? "failed" : random(100) < 3 ? "failed" : "finished";
+  const job = number === 0 ? "rare" : number % 10 ? "hot" : `job-${(number / 10) % 9998}`;
+  const status = number % 100_000 === 1 || random(100) < 3 ? "failed" : "finished";
   const [items, took] = [1 + random(10_000), 200 + random(20_000)];
   const ending =
     number % 100_000 === 1 ? `,"outcome":"cancelled"` : status === "failed" ? `,"error":"${ERRORS[random(4)]}"` : "";

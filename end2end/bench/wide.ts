@@ -25,7 +25,16 @@ async function addresses(server: Server): Promise<string[]> {
     ...[`cursor=${next}`, "limit=500", "children=true&debug=true", ...SEARCHES].map((query) => `/runs?${query}`),
     ...["", "/log", "/log.txt", "/log?q=rows", "/compare"].map((part) => `/runs/${run}${part}`),
     ...["/jobs", "/jobs/hot", "/jobs/hot/watch", "/queues", "/clusters", "/sources", "/incidents", "/bulk"],
-    ...[`/incidents/${incident}`, "/channels", "/deliveries", "/silences", "/people", "/tokens", "/audit", "/retention"],
+    ...[
+      `/incidents/${incident}`,
+      "/channels",
+      "/deliveries",
+      "/silences",
+      "/people",
+      "/tokens",
+      "/audit",
+      "/retention",
+    ],
   ];
   return [
     ...api.map((path) => `/api/v1${path}`),

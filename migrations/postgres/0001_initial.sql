@@ -13,6 +13,7 @@ INSERT INTO counters (name, value) VALUES
 
 CREATE TABLE jobs (
     id BIGINT NOT NULL,
+    revision BIGINT NOT NULL DEFAULT 0,
     source TEXT COLLATE "C" NOT NULL,
     namespace TEXT COLLATE "C" NOT NULL DEFAULT '',
     name TEXT COLLATE "C" NOT NULL,
@@ -138,6 +139,7 @@ CREATE TABLE job_versions (
 -- Derived from runs, in the transaction that changes them.
 CREATE TABLE job_summaries (
     job_id BIGINT NOT NULL,
+    revision BIGINT NOT NULL DEFAULT 0,
     first_at BIGINT,
     recent BYTEA,
     deciding BYTEA,

@@ -13,6 +13,8 @@ INSERT INTO counters (name, value) VALUES
 
 CREATE TABLE jobs (
     id INTEGER NOT NULL,
+    -- Each update adds one, here and in `job_summaries`, so that a server reads only the jobs that have changed.
+    revision INTEGER NOT NULL DEFAULT 0,
     source TEXT NOT NULL,
     namespace TEXT NOT NULL DEFAULT '',
     name TEXT NOT NULL,
@@ -138,6 +140,7 @@ CREATE TABLE job_versions (
 -- Derived from runs, in the transaction that changes them.
 CREATE TABLE job_summaries (
     job_id INTEGER NOT NULL,
+    revision INTEGER NOT NULL DEFAULT 0,
     first_at INTEGER,
     recent BLOB,
     deciding BLOB,

@@ -59,7 +59,7 @@ pub struct Names {
 #[async_trait]
 pub trait Jobs: Send + Sync {
     /// In order of id.
-    async fn jobs(&self) -> Result<Vec<Job>>;
+    async fn jobs(&self) -> Result<Vec<Arc<Job>>>;
     async fn job(&self, id: JobId) -> Result<Job>;
     /// An own job if there is one of that name, and otherwise a watched one.
     async fn job_named(&self, name: &str) -> Result<Job>;

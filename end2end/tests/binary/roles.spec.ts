@@ -174,8 +174,9 @@ async function callers(server) {
     const { token } = await server.post("/tokens", { name: `${scope}-token`, scope });
     all.push({ who: `a token for ${scope}`, held, headers: { authorization: `Bearer ${token}` } });
   }
-  for (const [name, held] of Object.entries(PEOPLE)) {
-    await server.text(`/people/${name}`, "PUT", { rights: name, password: PASSWORD });
+  for (const [rights, held] of Object.entries(PEOPLE)) {
+    const name = `the-${rights}`;
+    await server.text(`/people/${name}`, "PUT", { rights, password: PASSWORD });
     all.push({ who: name, held, headers: { cookie: await server.signIn({ name, password: PASSWORD }) } });
   }
   return all;

@@ -88,6 +88,7 @@ struct Shared {
     lease: Lease,
     space: Arc<Space>,
     roster: dispatch::Roster,
+    job_list: cases::job_list::JobList,
     known: access::Known,
     passwords: access::Passwords,
     /// As it was last measured.
@@ -130,6 +131,7 @@ impl Engine {
             lease,
             space,
             roster: dispatch::Roster::default(),
+            job_list: Default::default(),
             known: Default::default(),
             passwords: Default::default(),
             disk: Mutex::default(),

@@ -92,7 +92,7 @@ pub async fn list(Extension(session): Caller, Query(query): Query<JobsQuery>) ->
     let limit = Some(query.limit.unwrap_or(1000)).filter(|limit| (1..=MAX_PAGE_JOBS).contains(limit));
     let limit = limit.ok_or_else(|| Error::Invalid(format!("limit must be between 1 and {MAX_PAGE_JOBS}.")))?;
     let mut jobs = session.jobs().await?.into_iter().filter(|job| Some(job.id) > query.cursor);
-    let items: Vec<_> = jobs.by_ref().take(limit).map(|job| JobView::new(job, session.now())).collect();
+    let items: Vec<_> = jobs.by_ref().take(limit).map(|job| JobView::new(Job::clone(&job), session.now())).collect();
     Ok(Json(Page { next: jobs.next().and(items.last()).map(|last| last.id.to_string()), items }))
 }
 

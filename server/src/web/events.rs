@@ -1,16 +1,19 @@
 //! The live feed. It says only which kinds of thing changed; the browser then asks for what it shows.
 
 use std::convert::Infallible;
+use std::sync::Mutex;
 use std::time::Duration;
 
 use axum::Extension;
-use axum::extract::State;
-use axum::response::IntoResponse;
+use axum::extract::{Request, State};
+use axum::middleware::Next;
 use axum::response::sse::{Event, Sse};
+use axum::response::{IntoResponse, Response};
 use engine::Session;
 use engine::access::Proof;
 use futures_util::StreamExt;
-use tokio::time::{Instant, sleep, timeout_at};
+use runner::locked;
+use tokio::time::{Instant, sleep, sleep_until, timeout_at};
 
 use super::{App, Problem};
 
@@ -18,6 +21,45 @@ use super::{App, Problem};
 const GATHER: Duration = Duration::from_millis(200);
 /// How often the stream shows that it is alive, and checks that its credential still is.
 const CHECK: Duration = Duration::from_secs(10);
+/// A refresh that takes longer is waiting for something, and not rendering.
+const LONGEST_COUNTED: Duration = Duration::from_millis(50);
+
+/// Tells viewers of a change one after another, as fast as half of the cores can render their pages. A crowd of them
+/// then sees changes later, and leaves room for reports and for clicks.
+pub(super) struct Turns(Mutex<Pace>);
+
+struct Pace {
+    next: Instant,
+    /// A moving average.
+    refresh_takes: Duration,
+    at_once: u32,
+}
+
+impl Default for Turns {
+    fn default() -> Self {
+        let at_once = std::thread::available_parallelism().map_or(1, |cores| cores.get().div_ceil(2) as u32);
+        Self(Mutex::new(Pace { next: Instant::now(), refresh_takes: Duration::ZERO, at_once }))
+    }
+}
+
+impl Turns {
+    fn take(&self) -> Instant {
+        let pace = &mut *locked(&self.0);
+        let turn = pace.next.max(Instant::now());
+        pace.next = turn + pace.refresh_takes / pace.at_once;
+        turn
+    }
+}
+
+pub(super) async fn time_refresh(State(app): State<App>, request: Request, next: Next) -> Response {
+    let began = request.headers().contains_key(super::pages::REFRESH_HEADER).then(Instant::now);
+    let response = next.run(request).await;
+    if let Some(began) = began {
+        let average = &mut locked(&app.turns.0).refresh_takes;
+        *average = (*average * 63 + began.elapsed().min(LONGEST_COUNTED)) / 64;
+    }
+    response
+}
 
 pub(super) async fn stream(
     State(app): State<App>,
@@ -29,13 +71,16 @@ pub(super) async fn stream(
     let messages = futures_util::stream::unfold(
         (changes, seen, Instant::now() + CHECK),
         move |(mut changes, seen, mut check_at)| {
-            let (engine, proof) = (app.engine.clone(), proof.clone());
+            let (engine, turns, proof) = (app.engine.clone(), app.turns.clone(), proof.clone());
             async move {
                 sleep(GATHER).await;
                 _ = timeout_at(check_at, changes.changed()).await;
                 if check_at <= Instant::now() {
                     engine.authenticate(&proof).await.ok()?;
                     check_at = Instant::now() + CHECK;
+                }
+                if changes.borrow().pages != seen.pages {
+                    sleep_until(turns.take()).await;
                 }
                 let latest = *changes.borrow_and_update();
                 let message = match (latest.pages != seen.pages, latest.logs != seen.logs) {

@@ -76,9 +76,10 @@ fn register(registry: &mut Registry, mut figures: Figures, now: Timestamp) {
         .iter()
         .map(|status| (status.to_string(), figures.open.count(|state| state.status() == *status)));
     gauges("runs_open", "Runs that have not ended", "status", open.collect());
+    let statuses = Vec::from_iter(figures.jobs.iter().map(|job| job.status()));
     let jobs = JobStatus::ALL
         .iter()
-        .map(|status| (status.to_string(), figures.jobs.iter().filter(|job| job.status() == *status).count() as i64));
+        .map(|status| (status.to_string(), statuses.iter().filter(|one| *one == status).count() as i64));
     gauges("jobs", "Jobs", "status", jobs.collect());
     figures.queues.sort_by_key(|load| std::cmp::Reverse((load.queued, load.running)));
     let queues = |figure: &dyn Fn(&model::queue::QueueLoad) -> i64| {

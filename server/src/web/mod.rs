@@ -49,6 +49,7 @@ pub struct App {
     session_cookie: Arc<str>,
     single_sign_on: Option<Arc<SingleSignOn>>,
     requests: Arc<metrics::Requests>,
+    turns: Arc<events::Turns>,
     /// It takes no more work, and is waiting for its runs to end.
     pub draining: CancellationToken,
     pub shutdown: CancellationToken,
@@ -61,6 +62,7 @@ impl App {
             site: Arc::new(assets::site(demo, single_sign_on.is_some())),
             single_sign_on: single_sign_on.map(Arc::new),
             requests: Arc::default(),
+            turns: Arc::default(),
             draining: CancellationToken::new(),
             session_cookie: format!("runboard_session_{port}").into(),
             shutdown: CancellationToken::new(),
@@ -116,6 +118,7 @@ pub fn router(app: App, hosts: Hosts) -> Router {
         .fallback(pages::not_found)
         .layer(RequestBodyTimeoutLayer::new(bodies::LONGEST_STALL))
         .layer(from_fn(bodies::take_turns))
+        .layer(from_fn_with_state(app.clone(), events::time_refresh))
         .layer(from_fn_with_state(app.clone(), auth::require));
     let worth_compressing = DefaultPredicate::new().and(SizeAbove::new(1024));
     let guard_host = from_fn(move |request, next| hosts.clone().guard(request, next));

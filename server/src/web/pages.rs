@@ -19,6 +19,7 @@ use super::auth::{cookie, is_https, set_cookie, wants_page};
 use super::{App, Problem};
 
 pub(super) const ISLANDS_HEADER: &str = "runboard-islands";
+pub(super) const REFRESH_HEADER: &str = "runboard-refresh";
 
 pub(super) const CHOSEN_ZONE_COOKIE: &str = "runboard_chosen_zone";
 
@@ -56,7 +57,7 @@ impl FromRequestParts<App> for Viewing {
             engine: Arc::new(session),
             zone: Arc::new(zone),
             zone_is_chosen,
-            is_refreshing: headers.contains_key("runboard-refresh"),
+            is_refreshing: headers.contains_key(REFRESH_HEADER),
             origin: origin(headers),
             panel: cookie(headers, super::monitor::PANEL_COOKIE)
                 .map(|panel| app::Panel::parse(&panel))

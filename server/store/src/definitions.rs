@@ -101,7 +101,7 @@ pub async fn define(tx: &mut Tx, change: &Change<'_>, now: Timestamp) -> Result<
     .await?;
     let (reads, writes) = (definition.source.as_ref(), definition.target.as_ref());
     tx.execute(sql!(
-        "UPDATE jobs SET origin = ?, version = ?, retired = ?, timed_since = ?, description = ?, starts = ?, queue = ?,
+        "UPDATE jobs SET revision = revision + 1, origin = ?, version = ?, retired = ?, timed_since = ?, description = ?, starts = ?, queue = ?,
         cluster = ?, max_running = ?, has_writes = ?, takes_messages = ?,
         reads_kind = ?, reads_name = ?, writes_kind = ?, writes_name = ? WHERE id = ?",
         origin,
@@ -122,7 +122,12 @@ pub async fn define(tx: &mut Tx, change: &Change<'_>, now: Timestamp) -> Result<
         job,
     ))
     .await?;
-    tx.execute(sql!("UPDATE job_summaries SET rank = ? WHERE job_id = ?", -definition.priority, job)).await?;
+    tx.execute(sql!(
+        "UPDATE job_summaries SET revision = revision + 1, rank = ? WHERE job_id = ?",
+        -definition.priority,
+        job
+    ))
+    .await?;
     let unfollow = sql!("DELETE FROM followers WHERE job_id = ? AND leader NOT IN", job);
     tx.execute(unfollow.then(Sql::list(definition.after.iter().map(String::as_str).chain([""])))).await?;
     let rows = definition.after.iter().map(|leader| args![leader.as_str(), job, now]).collect();

@@ -70,8 +70,10 @@ fn read_own(row: &mut Row) -> Result<Option<OwnJob>> {
     }))
 }
 
-pub async fn all(conn: &mut Conn) -> Result<Vec<Job>> {
-    conn.all(select("id > 0 ORDER BY id"), read).await
+/// In order of id.
+pub async fn revisions(conn: &mut Conn) -> Result<Vec<(JobId, i64)>> {
+    let select = "SELECT id, jobs.revision + job_summaries.revision FROM jobs CROSS JOIN job_summaries WHERE job_id = id ORDER BY id";
+    conn.all(sql!(select), |row| Ok((row.get()?, row.get()?))).await
 }
 
 pub async fn with_ids(conn: &mut Conn, ids: &[JobId]) -> Result<Vec<Job>> {
@@ -147,12 +149,18 @@ pub async fn insert(tx: &mut Tx, jobs: &[(JobId, &JobKey)], now: Timestamp) -> R
 pub async fn set_holds(tx: &mut Tx, job: JobId, holds: &[Hold]) -> Result<()> {
     let json = Arg::json((!holds.is_empty()).then_some(&holds));
     let ends_at = holds.iter().filter_map(|hold| hold.until).min();
-    tx.execute(sql!("UPDATE jobs SET holds = ?, hold_ends_at = ? WHERE id = ?", json, ends_at, job)).await
+    tx.execute(sql!(
+        "UPDATE jobs SET revision = revision + 1, holds = ?, hold_ends_at = ? WHERE id = ?",
+        json,
+        ends_at,
+        job
+    ))
+    .await
 }
 
 pub async fn set_progress(tx: &mut Tx, job: JobId, progress: Option<Progress>) -> Result<()> {
     tx.execute(sql!(
-        "UPDATE jobs SET windows_done_to = ?, window_due_at = ?, window_stopped_by = ? WHERE id = ?",
+        "UPDATE jobs SET revision = revision + 1, windows_done_to = ?, window_due_at = ?, window_stopped_by = ? WHERE id = ?",
         progress.map(|progress| progress.done_to),
         progress.and_then(|progress| progress.due_at),
         progress.and_then(|progress| progress.stopped_by),
@@ -162,5 +170,5 @@ pub async fn set_progress(tx: &mut Tx, job: JobId, progress: Option<Progress>) -
 }
 
 pub async fn set_webhook_secret(tx: &mut Tx, job: JobId, secret: &str) -> Result<()> {
-    tx.execute(sql!("UPDATE jobs SET webhook_secret = ? WHERE id = ?", secret, job)).await
+    tx.execute(sql!("UPDATE jobs SET revision = revision + 1, webhook_secret = ? WHERE id = ?", secret, job)).await
 }

@@ -6,6 +6,7 @@ mod sql;
 mod codes;
 mod connect;
 mod db;
+mod plans;
 mod sqlite;
 
 pub mod alerts;

@@ -9,7 +9,7 @@ use crate::rollups::{ARCHIVED_WIDTHS, WIDTHS};
 use crate::{Conn, Row, Sql, Tx, runs};
 
 pub async fn set(tx: &mut Tx, job: JobId, removal: Removal) -> Result<()> {
-    tx.execute(sql!("UPDATE jobs SET removal = ?, holds = NULL, hold_ends_at = NULL, deadline = NULL, webhook_secret = NULL WHERE id = ?", removal, job)).await
+    tx.execute(sql!("UPDATE jobs SET revision = revision + 1, removal = ?, holds = NULL, hold_ends_at = NULL, deadline = NULL, webhook_secret = NULL WHERE id = ?", removal, job)).await
 }
 
 pub async fn remember_file(tx: &mut Tx, name: &str, origin: &str, text: &str) -> Result<()> {

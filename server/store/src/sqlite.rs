@@ -120,6 +120,9 @@ impl Drop for Lease {
 }
 
 fn run(connection: &Connection, sql: &Sql) -> rusqlite::Result<Table> {
+    if cfg!(debug_assertions) {
+        crate::plans::check(connection, sql);
+    }
     let mut statement = connection.prepare_cached(&sql.text)?;
     let (width, mut values) = (statement.column_count(), Vec::new());
     let mut rows = statement.query(params_from_iter(&sql.args))?;

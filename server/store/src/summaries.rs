@@ -84,7 +84,8 @@ pub async fn save_activities(tx: &mut Tx, activities: &[(JobId, Activity)]) -> R
             *unlearned
         ]
     });
-    let or_update = format!("ON CONFLICT (job_id) DO UPDATE SET {}", overwrite(ACTIVITY));
+    let or_update =
+        format!("ON CONFLICT (job_id) DO UPDATE SET revision = job_summaries.revision + 1, {}", overwrite(ACTIVITY));
     tx.execute_all(Sql::batches(&format!("INSERT INTO job_summaries (job_id, {ACTIVITY})"), rows.collect(), &or_update))
         .await
 }
@@ -109,7 +110,8 @@ pub async fn refresh_waiting(tx: &mut Tx, jobs: &[JobId]) -> Result<()> {
             "oldest_scheduled = {scheduled}, oldest_queued = {queued}, oldest_parked = {parked},
             retrying = {retrying}, holding = {holding}"
         );
-        sql!(format!("UPDATE job_summaries SET {set} WHERE job_id IN")).then(Sql::list(jobs.iter().copied()))
+        sql!(format!("UPDATE job_summaries SET revision = revision + 1, {set} WHERE job_id IN"))
+            .then(Sql::list(jobs.iter().copied()))
     };
     tx.execute_all(jobs.chunks(256).map(update).collect()).await
 }

@@ -47,9 +47,9 @@ pub async fn is_dismissed(conn: &mut Conn, run: RunId) -> Result<bool> {
 pub async fn heartbeats_due(conn: &mut Conn, now: Timestamp) -> Result<Vec<Note>> {
     let since = now - HEARTBEAT_MS;
     let select = format!(
-        "WITH alive AS MATERIALIZED (
+        "WITH alive AS MATERIALIZED (SELECT DISTINCT * FROM (
             SELECT id, external_id, started_at, items, bytes FROM runs WHERE lease_until > ? AND state + 0 = 3 AND started_at <= ?
-            UNION SELECT id, external_id, started_at, items, bytes FROM runs WHERE heard_at > ? AND started_at <= ?)
+            UNION ALL SELECT id, external_id, started_at, items, bytes FROM runs WHERE heard_at > ? AND started_at <= ?) AS both_ways)
         SELECT id, step, attempt, beat, items, bytes FROM (
             SELECT id, name AS step, attempt, (? - steps.started_at) / {HEARTBEAT_MS} AS beat, steps.items, steps.bytes
             FROM alive CROSS JOIN steps WHERE run_id = id AND state = 3 AND has_parts = 0

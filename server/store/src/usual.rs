@@ -70,7 +70,7 @@ pub async fn latest(conn: &mut Conn, selection: &Selection, limit: usize) -> Res
 
 /// `seen` are the runs that had finished unlearned when the samples were read.
 pub async fn save(tx: &mut Tx, job: JobId, profile: &Profile, [runs, seen]: [i64; 2], now: Timestamp) -> Result<()> {
-    let update = "UPDATE job_summaries SET usual = ?, learned_from = ?, learned_at = ?,
+    let update = "UPDATE job_summaries SET revision = revision + 1, usual = ?, learned_from = ?, learned_at = ?,
         unlearned = CASE WHEN unlearned > ? THEN unlearned - ? ELSE 0 END WHERE job_id = ?";
     tx.execute(sql!(update, &pack(profile)[..], runs, now, seen, seen, job)).await
 }

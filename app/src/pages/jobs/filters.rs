@@ -11,16 +11,16 @@ use crate::components::badge::Look;
 use crate::components::dialog::text_field;
 use crate::components::filters::{checklist, group, panel};
 
-pub(super) fn dialog(viewer: &Viewer, query: &JobsQuery, jobs: &[Job]) -> AnyView {
+pub(super) fn dialog(viewer: &Viewer, query: &JobsQuery, jobs: &[std::sync::Arc<Job>]) -> AnyView {
     let here = &query.link;
     let field = |key: &'static str, label: &'static str, example| {
         text_field(key, label, here.get(key).map(str::to_owned), example)
     };
-    let statuses: BTreeSet<_> = jobs.iter().map(Job::status).chain(query.statuses.iter().copied()).collect();
+    let statuses: BTreeSet<_> = jobs.iter().map(|job| job.status()).chain(query.statuses.iter().copied()).collect();
     let statuses =
         statuses.into_iter().map(|status| (status.as_str().to_owned(), Look::of_job(status).label.to_owned()));
     let places = PLACES.map(|(key, label, of)| {
-        let names: BTreeSet<&str> = jobs.iter().filter_map(of).collect();
+        let names: BTreeSet<&str> = jobs.iter().filter_map(|job| of(job)).collect();
         group(label, checklist(here, key, names.into_iter().map(|name| (name.to_owned(), name.to_owned()))))
     });
     let groups = view! {

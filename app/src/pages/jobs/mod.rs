@@ -30,22 +30,21 @@ const PROBLEMS_SHOWN: usize = 10;
 
 pub async fn page(viewer: &Viewer, query: &str) -> Result<String> {
     let (query, engine) = (JobsQuery::parse(query, viewer)?, &viewer.engine);
-    let (mut jobs, troubles, dialog) =
+    let (jobs, troubles, dialog) =
         futures_util::try_join!(engine.jobs(), engine.troubles(), dialogs::load(viewer, &query.link))?;
     let dialog =
         dialog.or((query.link.get("dialog") == Some("filters")).then(|| filters::dialog(viewer, &query, &jobs)));
-    let (job_count, mut statuses, mut names) = (jobs.len(), BTreeMap::new(), HashMap::new());
-    for job in &jobs {
-        *statuses.entry(job.status()).or_insert(0) += 1;
-        *names.entry(job.name.clone()).or_insert(0) += 1;
-    }
-    query.narrow_and_sort(&mut jobs, viewer.now);
-    let page_number = query.page.min(jobs.len().div_ceil(PAGE_JOBS)).max(1);
-    let shown = jobs.chunks(PAGE_JOBS).nth(page_number - 1).unwrap_or_default();
-    let graphs = viewer.engine.graphs(shown, query.graphs).await?;
+    let (job_count, mut statuses) = (jobs.len(), BTreeMap::new());
+    jobs.iter().for_each(|job| *statuses.entry(job.status()).or_insert(0) += 1);
+    let matching = query.narrowed_and_sorted(&jobs, viewer.now);
+    let page_number = query.page.min(matching.len().div_ceil(PAGE_JOBS)).max(1);
+    let shown = Vec::from_iter(matching.iter().skip((page_number - 1) * PAGE_JOBS).take(PAGE_JOBS).copied().cloned());
+    let mut names: HashMap<&str, usize> = shown.iter().map(|job| (job.name.as_str(), 0)).collect();
+    jobs.iter().for_each(|job| names.get_mut(job.name.as_str()).into_iter().for_each(|count| *count += 1));
+    let graphs = viewer.engine.graphs(&shown, query.graphs).await?;
 
     Ok(Page { section: JOBS, title: "Jobs".into(), here: &query.link }.render(viewer, || {
-        let rows = shown.iter().zip(graphs).map(|(job, graph)| row::view(viewer, &query.link, job, names[&job.name] > 1, graph));
+        let rows = shown.iter().zip(graphs).map(|(job, graph)| row::view(viewer, &query.link, job, names[job.name.as_str()] > 1, graph));
         let content = match (job_count, shown.len()) {
             (0, _) => first_job(viewer, "No jobs yet"),
             (_, 0) => no_match(&query, job_count),
@@ -55,7 +54,7 @@ pub async fn page(viewer: &Viewer, query: &str) -> Result<String> {
                         <thead><tr>{headings(&query)}</tr></thead>
                         <tbody data-steady>{rows.collect_view()}</tbody>
                     </table>
-                    {pager(&query.link, page_number, jobs.len())}
+                    {pager(&query.link, page_number, matching.len())}
                 </div>
             }
             .into_any(),

@@ -2,6 +2,7 @@
 
 use std::cmp::Reverse;
 use std::ops::Range;
+use std::sync::Arc;
 
 use model::definition::Endpoint;
 use model::history::GraphSpan;
@@ -130,7 +131,8 @@ impl JobsQuery {
     }
 
     /// Each column's natural order puts first what most needs a look. Names break ties.
-    pub fn narrow_and_sort(&self, jobs: &mut Vec<Job>, now: Timestamp) {
+    pub fn narrowed_and_sorted<'a>(&self, all: &'a [Arc<Job>], now: Timestamp) -> Vec<&'a Job> {
+        let mut jobs = Vec::from_iter(all.iter().map(Arc::as_ref));
         let search = self.link.get("q").unwrap_or_default().to_lowercase();
         jobs.retain(|job| {
             (self.statuses.is_empty() || self.statuses.contains(&job.status()))
@@ -147,15 +149,16 @@ impl JobsQuery {
             |endpoint: Option<&Endpoint>| (endpoint.is_none(), endpoint.map(|endpoint| endpoint.name.to_lowercase()));
         match self.sort {
             Column::Job => {}
-            Column::Status => jobs.sort_by_key(|job| (job.status(), backlog(job) == Reverse(0))),
-            Column::Backlog => jobs.sort_by_key(backlog),
+            Column::Status => jobs.sort_by_cached_key(|job| (job.status(), backlog(job) == Reverse(0))),
+            Column::Backlog => jobs.sort_by_cached_key(|job| backlog(job)),
             Column::Events => {
-                jobs.sort_by_key(|job| Reverse(job.summary.activity.recent.last().map(|run| run.scheduled_at)))
+                jobs.sort_by_cached_key(|job| Reverse(job.summary.activity.recent.last().map(|run| run.scheduled_at)))
             }
-            Column::Recent => jobs
-                .sort_by_key(|job| Reverse(job.summary.activity.recent.iter().filter(|run| run.has_failed()).count())),
-            Column::Next => jobs.sort_by_key(|job| job.next_run_at().unwrap_or(Timestamp::MAX)),
-            Column::Created => jobs.sort_by_key(|job| Reverse(job.created_at)),
+            Column::Recent => jobs.sort_by_cached_key(|job| {
+                Reverse(job.summary.activity.recent.iter().filter(|run| run.has_failed()).count())
+            }),
+            Column::Next => jobs.sort_by_cached_key(|job| job.next_run_at().unwrap_or(Timestamp::MAX)),
+            Column::Created => jobs.sort_by_cached_key(|job| Reverse(job.created_at)),
             Column::Cluster => jobs.sort_by_cached_key(|job| job.place().map(str::to_lowercase)),
             Column::Source => jobs.sort_by_cached_key(|job| by_name(job.reads.as_ref())),
             Column::Target => jobs.sort_by_cached_key(|job| by_name(job.writes.as_ref())),
@@ -163,5 +166,6 @@ impl JobsQuery {
         if self.reversed {
             jobs.reverse();
         }
+        jobs
     }
 }

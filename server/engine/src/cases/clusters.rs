@@ -1,6 +1,6 @@
 //! Clusters and their agents; stopping, draining and starting them.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use async_trait::async_trait;
 use model::cluster::{Agent, Cluster, ClusterAction, ClusterState, Halt};
@@ -22,15 +22,25 @@ impl Session {
     }
 
     /// Fills in what is not stored with jobs, such as that their cluster takes no work.
-    pub(super) async fn look_up(&self, conn: &mut Conn, jobs: &mut [Job]) -> Result<()> {
-        let (agents, halts) = (clusters::working(conn, self.engine.live_since()).await?, clusters::halts(conn).await?);
-        for job in jobs {
-            self.engine.look_up(job);
-            let cluster = job.own.as_ref().filter(|own| !own.retired).map(|own| &own.cluster);
-            job.is_stranded =
-                cluster.is_some_and(|cluster| halts.contains_key(cluster) || !agents.contains_key(cluster));
-        }
-        Ok(())
+    pub(super) async fn look_up(&self, conn: &mut Conn, mut job: Job) -> Result<Job> {
+        self.engine.look_up(&mut job);
+        Ok(Job { is_stranded: Stranded::read(conn, self.engine.live_since()).await?.has(&job), ..job })
+    }
+}
+
+/// The own jobs whose cluster is stopped or has no live agent.
+pub(super) struct Stranded {
+    served: BTreeSet<String>,
+}
+
+impl Stranded {
+    pub async fn read(conn: &mut Conn, live_since: Timestamp) -> Result<Self> {
+        let (agents, halts) = (clusters::working(conn, live_since).await?, clusters::halts(conn).await?);
+        Ok(Self { served: agents.into_keys().filter(|cluster| !halts.contains_key(cluster)).collect() })
+    }
+
+    pub fn has(&self, job: &Job) -> bool {
+        job.own.as_ref().is_some_and(|own| !own.retired && !self.served.contains(&own.cluster))
     }
 }
 

@@ -1,6 +1,8 @@
 use std::collections::HashMap;
+use std::sync::Arc;
 
 use async_trait::async_trait;
+use model::access::Permission;
 use model::areas::{JobPlans, Jobs, Names, Troubles};
 use model::history::{Buckets, Graph, GraphSpan};
 use model::job::{Job, JobFolder, Version};
@@ -33,23 +35,22 @@ fn buckets(job: &Job, span: GraphSpan, now: Timestamp) -> Buckets {
 
 #[async_trait]
 impl Jobs for Session {
-    async fn jobs(&self) -> Result<Vec<Job>> {
-        let conn = &mut self.read().await?;
-        let mut jobs = jobs::all(conn).await?;
-        self.look_up(conn, &mut jobs).await.map(|()| jobs)
+    async fn jobs(&self) -> Result<Vec<Arc<Job>>> {
+        self.need(Permission::Read)?;
+        self.engine.all_jobs().await
     }
 
     async fn job(&self, id: JobId) -> Result<Job> {
         let conn = &mut self.read().await?;
         let missing = || Error::NotFound(format!("There is no job {id}. It may have been deleted."));
-        let mut job = jobs::get(conn, id).await?.ok_or_else(missing)?;
-        self.look_up(conn, std::slice::from_mut(&mut job)).await.map(|()| job)
+        let job = jobs::get(conn, id).await?.ok_or_else(missing)?;
+        self.look_up(conn, job).await
     }
 
     async fn job_named(&self, name: &str) -> Result<Job> {
         let conn = &mut self.read().await?;
-        let mut job = super::triggers::named_job(conn, name).await?;
-        self.look_up(conn, std::slice::from_mut(&mut job)).await.map(|()| job)
+        let job = super::triggers::named_job(conn, name).await?;
+        self.look_up(conn, job).await
     }
 
     async fn names(&self, text: &str, limit: usize) -> Result<Names> {
@@ -130,7 +131,7 @@ impl Jobs for Session {
         };
         let webhook_secret = defined
             .webhook_secret
-            .filter(|_| defined.definition.webhook.is_some() && self.rights.has(model::access::Permission::Operate));
+            .filter(|_| defined.definition.webhook.is_some() && self.rights.has(Permission::Operate));
         Ok(Some(JobPlans { definition: defined.definition, coming, webhook_secret }))
     }
 

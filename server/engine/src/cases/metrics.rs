@@ -1,5 +1,7 @@
 //! The figures that a monitoring system scrapes.
 
+use std::sync::Arc;
+
 use model::areas::{Administration, History, Incidents, Jobs, Monitor};
 use model::cluster::Cluster;
 use model::filter::RunFilter;
@@ -15,7 +17,7 @@ use crate::Session;
 pub struct Figures {
     pub ended: Vec<(State, i64)>,
     pub open: Tally,
-    pub jobs: Vec<Job>,
+    pub jobs: Vec<Arc<Job>>,
     pub queues: Vec<QueueLoad>,
     pub clusters: Vec<Cluster>,
     pub unseen_incidents: i64,

@@ -13,6 +13,7 @@ mod history;
 mod holds;
 pub mod imports;
 mod incidents;
+pub(crate) mod job_list;
 mod jobs;
 mod logs;
 pub mod metrics;

@@ -9,7 +9,7 @@ use model::run::RunKind;
 use model::{JobId, Result, RunId, State, Timestamp};
 use store::history::{self, Selection};
 use store::tasks::Chore;
-use store::{audit, jobs, retention, rollups, summaries};
+use store::{audit, retention, rollups, summaries};
 
 use crate::Engine;
 use crate::writer::{Ledger, Write};
@@ -67,8 +67,8 @@ impl Sweep<'_> {
             self.policies.jobs.iter().map(|policy| (policy.job_id, policy.retention.beside(all))).collect();
         let cutoff = |job: JobId, part| Keep::cutoff(own.get(&job).and_then(|own| own.of(part)).or(all.of(part)), now);
         // However old they are, a job keeps the run that its status comes from, and its last.
-        let activities = jobs::all(&mut db.read().await?).await?.into_iter().map(|job| job.summary.activity);
-        let latest = activities.flat_map(|activity| {
+        let jobs = self.engine.all_jobs().await?;
+        let latest = jobs.iter().map(|job| &job.summary.activity).flat_map(|activity| {
             [activity.deciding, activity.recent.iter().copied().rfind(|run| run.state.has_ended())]
         });
         let latest: HashSet<RunId> = latest.flatten().map(|run| run.id).collect();

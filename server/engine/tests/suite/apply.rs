@@ -41,7 +41,7 @@ async fn a_preview_says_what_applying_does(app: TestApp) {
         .await
         .unwrap()
         .into_iter()
-        .filter_map(|job| job.own)
+        .filter_map(|job| job.own.clone())
         .map(|own| (own.version, own.retired))
         .collect();
     assert_eq!(jobs, [(2, false), (2, false), (1, false)]);

@@ -103,7 +103,7 @@ async fn a_deleted_job_leaves_nothing_and_returns_only_with_a_changed_file(app: 
             .read()
             .await
             .unwrap()
-            .first(Sql::from(&*format!("SELECT COUNT(*) FROM {table}")), Row::get::<i64>)
+            .first(Sql::from(&*format!("SELECT COUNT(*) FROM {table} /* whole table */")), Row::get::<i64>)
             .await;
         assert_eq!(count, Ok(Some(0)), "{table}");
     }

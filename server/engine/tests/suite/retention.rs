@@ -35,7 +35,7 @@ async fn count(app: &TestApp, rows: &str) -> i64 {
         .read()
         .await
         .unwrap()
-        .first(Sql::from(format!("SELECT COUNT(*) FROM {rows}").as_str()), Row::get)
+        .first(Sql::from(format!("SELECT COUNT(*) FROM {rows} /* whole table */").as_str()), Row::get)
         .await
         .unwrap()
         .unwrap()
