@@ -5,7 +5,7 @@ PYTHON_TOOLS := $(TARGET)/python-tools
 FORMAT := $(words $(wildcard migrations/sqlite/*.sql))
 NODE_MODULES := end2end/node_modules/.package-lock.json
 
-.PHONY: run release dist test test-airflow faults soak lint format bench screenshots stored-format
+.PHONY: run release dist test test-airflow faults soak lint format bench peers screenshots stored-format
 
 run: release ## Start the demo
 	@$(NEED) python3
@@ -45,9 +45,9 @@ lint: $(NODE_MODULES) $(PYTHON_TOOLS)/installed ## Check formatting, lints and t
 	cargo clippy --locked --package runboard-frontend --target wasm32-unknown-unknown -- -D warnings
 	end2end/node_modules/.bin/biome ci
 	cd end2end && npx tsc
-	$(PYTHON_TOOLS)/bin/ruff check --line-length 120 examples end2end/support end2end/airflow
+	$(PYTHON_TOOLS)/bin/ruff check --line-length 120 examples end2end/support end2end/airflow end2end/peers
 	$(PYTHON_TOOLS)/bin/mypy --strict examples
-	$(PYTHON_TOOLS)/bin/shellcheck .ci/run end2end/scripts/need end2end/scripts/with-* packaging/dist packaging/debian/*
+	$(PYTHON_TOOLS)/bin/shellcheck .ci/run end2end/scripts/need end2end/scripts/with-* end2end/peers/run packaging/dist packaging/debian/*
 
 format: $(NODE_MODULES)
 	cargo fmt --all
@@ -56,6 +56,10 @@ format: $(NODE_MODULES)
 bench: release $(NODE_MODULES) $(PYTHON_TOOLS)/installed ## Measure; ARGS="--runs 100000 --postgres" changes the size or the database
 	@$(NEED) python3 postgres chromium redis
 	cd end2end && PYTHON_TOOLS=$(PYTHON_TOOLS) RUNBOARD_BIN=$(TARGET)/release/runboard DURABLE=1 $(WITH_POSTGRES) npx tsx bench/main.ts $(ARGS)
+
+peers: release ## Measure Runboard beside the products that it competes with
+	@$(NEED) venv node chromium redis
+	PEERS_WORK=$(TARGET)/peers RUNBOARD_BIN=$(TARGET)/release/runboard end2end/peers/run $(ARGS)
 
 screenshots: release $(NODE_MODULES) $(PYTHON_TOOLS)/installed ## Remake the pictures in docs/images
 	@$(NEED) python3 chromium redis

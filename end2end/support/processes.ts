@@ -30,7 +30,7 @@ export function tree(root: number): Process[] {
 }
 
 /** `Pss` is the process's share of memory now; `VmHWM` is the most that it has held. */
-export function mebibytes(pid: number, measure: "Pss" | "VmHWM"): number {
+export function mebibytes(pid: number, measure: "Pss" | "VmHWM" | "VmRSS"): number {
   const text = readFileSync(`/proc/${pid}/${measure === "Pss" ? "smaps_rollup" : "status"}`, "utf8");
   return Number(text.match(new RegExp(`^${measure}:\\s+(\\d+)`, "m"))?.[1]) / 1024;
 }
