@@ -1,3 +1,6 @@
+// For the types of views, as in the crate `app`.
+#![recursion_limit = "512"]
+
 mod api;
 mod commands;
 mod web;

@@ -42,6 +42,8 @@ fn trees(is_root: impl Fn(&Process) -> bool) -> Vec<Process> {
 pub(super) fn signal_all(shell: Pid, signal: Signal) {
     // The group first: that is one call, and usually reaches them all.
     _ = kill_process_group(shell, signal);
+    // They may be waiting for this core, and the search below takes a while.
+    std::thread::yield_now();
     let keeper = getpid().as_raw_pid();
     for process in
         trees(|process| process.parent == keeper).iter().filter(|process| process.group != shell.as_raw_pid())
