@@ -60,6 +60,7 @@ CREATE TABLE jobs (
 
 CREATE UNIQUE INDEX jobs_by_name ON jobs (name, source, namespace) WHERE removal IS NULL;
 CREATE UNIQUE INDEX jobs_by_webhook ON jobs (webhook_secret) WHERE webhook_secret IS NOT NULL;
+CREATE INDEX jobs_revised ON jobs (id, revision);
 CREATE INDEX jobs_by_source ON jobs (source, namespace, family) WHERE removal IS NULL;
 CREATE INDEX jobs_expected ON jobs (deadline) WHERE deadline IS NOT NULL;
 CREATE INDEX jobs_held ON jobs (hold_ends_at) WHERE hold_ends_at IS NOT NULL;
@@ -161,6 +162,7 @@ CREATE TABLE job_summaries (
     rank INTEGER NOT NULL DEFAULT 0,
     PRIMARY KEY (job_id)
 ) STRICT;
+CREATE INDEX job_summaries_revised ON job_summaries (job_id, revision);
 CREATE INDEX job_summaries_queued ON job_summaries (rank, oldest_queued, job_id) WHERE oldest_queued IS NOT NULL;
 
 CREATE TABLE runs (

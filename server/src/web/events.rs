@@ -38,7 +38,7 @@ struct Pace {
 impl Default for Turns {
     fn default() -> Self {
         let at_once = std::thread::available_parallelism().map_or(1, |cores| cores.get().div_ceil(2) as u32);
-        Self(Mutex::new(Pace { next: Instant::now(), refresh_takes: Duration::ZERO, at_once }))
+        Self(Mutex::new(Pace { next: Instant::now(), refresh_takes: Duration::from_millis(5), at_once }))
     }
 }
 
@@ -66,7 +66,7 @@ pub(super) async fn stream(
     Extension(session): Extension<Session>,
     Extension(proof): Extension<Proof>,
 ) -> Result<impl IntoResponse, Problem> {
-    let mut changes = session.changes()?;
+    let (mut changes, first_turn) = (session.changes()?, app.turns.take());
     let (shutdown, seen) = (app.shutdown.clone(), *changes.borrow_and_update());
     let messages = futures_util::stream::unfold(
         (changes, seen, Instant::now() + CHECK),
@@ -94,7 +94,8 @@ pub(super) async fn stream(
         },
     );
     // Anything may have changed before the stream opened.
-    let messages = futures_util::stream::iter(["pages logs"]).chain(messages).take_until(shutdown.cancelled_owned());
+    let first = futures_util::stream::once(sleep_until(first_turn)).map(|()| "pages logs");
+    let messages = first.chain(messages).take_until(shutdown.cancelled_owned());
     let events =
         messages.map(|message| Ok::<_, Infallible>(Event::default().data(message).retry(Duration::from_secs(1))));
     Ok(([("x-accel-buffering", "no")], Sse::new(events)))

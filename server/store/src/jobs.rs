@@ -72,8 +72,11 @@ fn read_own(row: &mut Row) -> Result<Option<OwnJob>> {
 
 /// In order of id.
 pub async fn revisions(conn: &mut Conn) -> Result<Vec<(JobId, i64)>> {
-    let select = "SELECT id, jobs.revision + job_summaries.revision FROM jobs CROSS JOIN job_summaries WHERE job_id = id ORDER BY id";
-    conn.all(sql!(select), |row| Ok((row.get()?, row.get()?))).await
+    // Apart, so that each reads its narrow index alone.
+    let select = "SELECT id, revision FROM jobs UNION ALL SELECT job_id, revision FROM job_summaries";
+    let mut both: Vec<(JobId, i64)> = conn.all(sql!(select), |row| Ok((row.get()?, row.get()?))).await?;
+    both.sort();
+    Ok(both.chunk_by(|a, b| a.0 == b.0).map(|job| (job[0].0, job.iter().map(|(_, revision)| revision).sum())).collect())
 }
 
 pub async fn with_ids(conn: &mut Conn, ids: &[JobId]) -> Result<Vec<Job>> {
