@@ -53,7 +53,8 @@ test("an admin adds people, who can do what their role allows, and the audit log
   await row.getByRole("link", { name: "Remove…" }).click();
   await dialog.getByRole("button", { name: "Remove" }).click();
   await expect(row).toHaveCount(0);
-  await theirs.reload();
+  // The page may be leaving by itself at that moment.
+  await expect(() => theirs.reload()).toPass();
   await expect(theirs.getByRole("button", { name: "Sign in" })).toBeVisible();
   await theirs.close();
 
