@@ -19,8 +19,10 @@ const STEPS_BETWEEN_CHECKS: i32 = 10_000;
 const MOST_COLUMNS: i32 = 200;
 
 pub(super) fn run(file: &Path, statement: &Statement, organization: &str, stop: CancellationToken) -> Result<Answer> {
-    // On Linux this is the priority of this thread alone.
-    _ = rustix::process::setpriority_process(None, 19);
+    // Only on Linux is this the priority of this thread alone.
+    if cfg!(target_os = "linux") {
+        _ = rustix::process::setpriority_process(None, 19);
+    }
     let connection = open(file, organization, stop).map_err(crate::db::failed)?;
     read(&connection, &statement.sql).map_err(|error| match error {
         Error::SqlInputError { msg, sql, offset, .. } => {
