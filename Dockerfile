@@ -5,7 +5,7 @@ RUN make release
 
 FROM debian:bookworm-slim
 RUN apt-get update \
- && apt-get install -y --no-install-recommends ca-certificates curl \
+ && apt-get install -y --no-install-recommends ca-certificates curl tini \
  && rm -rf /var/lib/apt/lists/* \
  && useradd --system --uid 10001 --home-dir /data runboard \
  && install -d -o runboard /data /jobs
@@ -15,5 +15,5 @@ ENV RUNBOARD_LISTEN=0.0.0.0:7700 RUNBOARD_DATA=/data RUNBOARD_JOBS=/jobs
 VOLUME /data
 EXPOSE 7700
 HEALTHCHECK CMD ["curl", "-fsS", "http://127.0.0.1:7700/healthz"]
-ENTRYPOINT ["runboard"]
+ENTRYPOINT ["tini", "--", "runboard"]
 CMD ["serve"]

@@ -5,7 +5,7 @@ PYTHON_TOOLS := $(TARGET)/python-tools
 FORMAT := $(words $(wildcard migrations/sqlite/*.sql))
 NODE_MODULES := end2end/node_modules/.package-lock.json
 
-.PHONY: run release dist test test-airflow faults soak lint format bench peers screenshots stored-format
+.PHONY: run release dist test test-airflow faults soak fuzz lint format bench peers screenshots stored-format
 
 run: release ## Start the demo
 	@$(NEED) python3
@@ -38,16 +38,20 @@ soak: release $(NODE_MODULES) ## The same with 1,000 faults; ARGS="--seed 7" giv
 	@$(NEED) postgres
 	cd end2end && RUNBOARD_BIN=$(TARGET)/release/runboard scripts/with-mounts npx tsx faults/main.ts --faults 1000 $(ARGS)
 
+fuzz: ## Fuzz the parsers for five minutes; ARGS="-max_total_time=3600" for longer
+	@$(NEED) cc
+	end2end/fuzz/run $(TARGET)/fuzzing $(ARGS)
+
 lint: $(NODE_MODULES) $(PYTHON_TOOLS)/installed ## Check formatting, lints and types in every language
 	@$(NEED) cc wasm clippy
 	cargo fmt --all --check
-	cargo clippy --locked --workspace --all-targets -- -D warnings
+	cargo clippy --locked --workspace --all-targets --features runboard-fuzz/libfuzzer -- -D warnings
 	cargo clippy --locked --package runboard-frontend --target wasm32-unknown-unknown -- -D warnings
 	end2end/node_modules/.bin/biome ci
 	cd end2end && npx tsc
 	$(PYTHON_TOOLS)/bin/ruff check --line-length 120 examples end2end/support end2end/airflow end2end/peers
 	$(PYTHON_TOOLS)/bin/mypy --strict examples
-	$(PYTHON_TOOLS)/bin/shellcheck .ci/run end2end/scripts/need end2end/scripts/with-* end2end/peers/run packaging/dist packaging/debian/*
+	$(PYTHON_TOOLS)/bin/shellcheck .ci/run end2end/scripts/need end2end/scripts/with-* end2end/peers/run end2end/fuzz/run end2end/fuzz/instrument packaging/dist packaging/debian/*
 
 format: $(NODE_MODULES)
 	cargo fmt --all

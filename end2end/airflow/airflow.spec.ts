@@ -70,6 +70,15 @@ test("Airflow's runs are restarted, cancelled and read through its API", async (
     expect(airflow.read("each").trim().split("\n").slice(2)).toEqual([letter]);
   });
 
+  await test.step("of a loop, one pass is read and restarted", async () => {
+    await airflow.trigger("looped");
+    await nth("looped", 1);
+    const passes = [await nth("looped.count", 1), await nth("looped.count", 2)];
+    for (const [index, { id }] of passes.entries()) expect(await server.log(id)).toContain(`pass ${index + 1}\n`);
+    await server.post(`/runs/${passes[1].id}/restart`);
+    expect(await server.log((await nth("looped.count", 3)).id)).toContain("pass 2\n");
+  });
+
   for (const [number, job] of [
     [1, "slow"],
     [2, "slow.wait"],

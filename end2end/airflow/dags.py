@@ -1,7 +1,7 @@
 from pathlib import Path
 
 from airflow.providers.standard.operators.bash import BashOperator
-from airflow.sdk import DAG, task
+from airflow.sdk import DAG, task, task_group
 
 with DAG("orders.daily", schedule=None, is_paused_upon_creation=False):
 
@@ -18,3 +18,15 @@ with DAG("slow", schedule=None, is_paused_upon_creation=False):
 
 with DAG("mapped", schedule=None, is_paused_upon_creation=False):
     BashOperator.partial(task_id="each").expand(bash_command=["echo a | tee -a ~/each", "echo b | tee -a ~/each"])
+
+with DAG("looped", schedule=None, is_paused_upon_creation=False):
+
+    @task_group(prefix_group_id=False)
+    def passes():
+        @task
+        def count(*, loop):
+            print(f"pass {loop.index}")
+
+        count()
+
+    passes.loop(max_iterations=2)

@@ -1,4 +1,4 @@
-/** Reports, live viewers and a purge, all at once. A viewer loads its page whenever the feed says so, as a browser does. */
+/** Reports, live viewers and a purge, all at once. Each viewer has a session, and loads a page whenever the feed says so. */
 import { Agent, get, type IncomingMessage } from "node:http";
 import { gunzipSync } from "node:zlib";
 import { mebibytes } from "../support/processes.ts";
@@ -16,8 +16,7 @@ const PAGES = ["/history", "/history?status=failed", "/jobs", "/jobs/hot", "/mon
 export async function crowd(server: Server, seconds: number): Promise<void> {
   const [pages, changes, memory, errors]: [number[], number[], number[], unknown[]] = [[], [], [], []];
   const agent = new Agent({ keepAlive: true });
-  const headers = { authorization: `Bearer ${TOKEN}`, "accept-encoding": "gzip", "runboard-refresh": "1" };
-  const open = (path: string): Promise<IncomingMessage> =>
+  const open = (path: string, headers: Record<string, string>): Promise<IncomingMessage> =>
     new Promise((done, fail) => get(server.url + path, { agent, headers }, done).on("error", fail));
   const marks: number[] = [];
   const mark = async (): Promise<void> => {
@@ -31,9 +30,15 @@ export async function crowd(server: Server, seconds: number): Promise<void> {
     await call(server, "/api/v1/reports", JSON.stringify(report));
   };
   const view = async (path: string): Promise<void> => {
+    const cookie = await server.signIn({ token: TOKEN });
     let seen = 0;
-    for await (const _ of await open("/events")) {
-      const [began, response] = [performance.now(), await open(path)];
+    for await (const news of await open("/events", { cookie })) {
+      const heard = String(news)
+        .match(/.*pages.*/g)
+        ?.pop();
+      if (!heard) continue;
+      const headers = { cookie, "accept-encoding": "gzip", "runboard-refresh": heard.match(/\d+/)?.[0] ?? "now" };
+      const [began, response] = [performance.now(), await open(path, headers)];
       if (response.statusCode !== 200) errors.push(`${path}: ${response.statusCode}`);
       if (Math.random() < 0.02) {
         response.destroy();

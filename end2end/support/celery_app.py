@@ -55,6 +55,23 @@ def ignore():
     raise Ignore
 
 
+@app.task(name="shop.quiet", send_events=False, ignore_result=True)
+def quiet(gate):
+    wait(gate)
+
+
+@app.task(name="shop.stuck", acks_late=True, acks_on_timeout=False, time_limit=1)
+def stuck():
+    if not Path("stuck").exists():
+        Path("stuck").touch()
+        time.sleep(60)
+
+
+@app.task(name="shop.declined", acks_late=True, acks_on_failure=False)
+def declined():
+    raise ConnectionError("the bank is away")
+
+
 @app.task(name="shop.spawn")
 def spawn():
     note.delay("child")

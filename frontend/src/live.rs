@@ -18,6 +18,7 @@ thread_local! {
     static HEARD_AT: Cell<f64> = const { Cell::new(0.0) };
     static STREAMING: Cell<bool> = const { Cell::new(false) };
     static REACHABLE: Cell<bool> = const { Cell::new(true) };
+    static NEWS_AT: Cell<Option<u64>> = const { Cell::new(None) };
 }
 
 pub fn follow() {
@@ -26,7 +27,18 @@ pub fn follow() {
     feed::join();
 }
 
+/// The server's time of the last change that it told of. A page that was rendered after that will do, for whomever.
+pub fn news_at() -> Option<u64> {
+    NEWS_AT.get().filter(|_| STREAMING.get())
+}
+
+/// The next refresh is then rendered anew.
+pub fn forget_news() {
+    NEWS_AT.set(None);
+}
+
 fn reload() {
+    forget_news();
     navigation::refresh();
     islands::logs_changed();
 }
@@ -48,7 +60,10 @@ pub fn hear(changed: Option<String>) {
     STREAMING.set(changed.is_some());
     HEARD_AT.set(Date::now());
     let changed = changed.unwrap_or_default();
-    changed.contains("pages").then(navigation::refresh);
+    if changed.contains("pages") {
+        NEWS_AT.set(changed.rsplit(' ').next().and_then(|time| time.parse().ok()));
+        navigation::refresh();
+    }
     changed.contains("logs").then(islands::logs_changed);
     show_state();
 }

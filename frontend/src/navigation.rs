@@ -32,7 +32,7 @@ thread_local! {
 struct Visit {
     url: String,
     /// Posted, if given.
-    form: Option<UrlSearchParams>,
+    form: Option<JsValue>,
     morph: Morph,
     /// Whether Back should return to the present address.
     remember: bool,
@@ -94,7 +94,8 @@ fn visit_of(form: &Element, remember: bool) -> Option<Visit> {
         (form.get_attribute("action")?, UrlSearchParams::new_with_str_sequence_sequence(&data).ok()?);
     let morph = if form.has_attribute("data-filter") { Morph::AroundControls } else { Morph::Everything };
     if form.has_attribute("method") {
-        return Some(Visit { url: action, form: Some(fields), morph, remember });
+        let body = if form.has_attribute("enctype") { data.into() } else { fields.into() };
+        return Some(Visit { url: action, form: Some(body), morph, remember });
     }
     let query = String::from(fields.to_string());
     let filled: Vec<&str> = query.split('&').filter(|pair| !pair.ends_with('=')).collect();
@@ -171,7 +172,9 @@ async fn fetch(visit: &Visit) -> Result<(String, Document), JsValue> {
     let (request, headers) = (RequestInit::new(), Headers::new()?);
     headers.set("Runboard-Islands", &islands::held_ids())?;
     if visit.morph == Morph::Unobtrusive {
-        headers.set("Runboard-Refresh", "1")?;
+        headers.set("Runboard-Refresh", &live::news_at().map_or("now".into(), |at| at.to_string()))?;
+    } else {
+        live::forget_news();
     }
     request.set_headers(&headers);
     ABORT.take().inspect(AbortController::abort);

@@ -8,12 +8,12 @@ CREATE TABLE counters (
     PRIMARY KEY (name)
 ) STRICT, WITHOUT ROWID;
 INSERT INTO counters (name, value) VALUES
-    ('jobs', 0), ('runs', 0), ('incidents', 0), ('notes', 0), ('silences', 0), ('deliveries', 0), ('bulks', 0),
+    ('jobs', 0), ('jobs_removed', 0), ('runs', 0), ('incidents', 0), ('notes', 0), ('silences', 0), ('deliveries', 0), ('bulks', 0),
     ('clock', 0), ('clock_before_leap', 0), ('clock_set_back_from', 0), ('clock_set_back_to', 0);
 
 CREATE TABLE jobs (
     id INTEGER NOT NULL,
-    -- Each update adds one, here and in `job_summaries`, so that a server reads only the jobs that have changed.
+    -- Each update makes it the table's highest, here and in `job_summaries`, so that a server reads only what has changed.
     revision INTEGER NOT NULL DEFAULT 0,
     source TEXT NOT NULL,
     namespace TEXT NOT NULL DEFAULT '',
@@ -60,7 +60,7 @@ CREATE TABLE jobs (
 
 CREATE UNIQUE INDEX jobs_by_name ON jobs (name, source, namespace) WHERE removal IS NULL;
 CREATE UNIQUE INDEX jobs_by_webhook ON jobs (webhook_secret) WHERE webhook_secret IS NOT NULL;
-CREATE INDEX jobs_revised ON jobs (id, revision);
+CREATE INDEX jobs_revised ON jobs (revision);
 CREATE INDEX jobs_by_source ON jobs (source, namespace, family) WHERE removal IS NULL;
 CREATE INDEX jobs_expected ON jobs (deadline) WHERE deadline IS NOT NULL;
 CREATE INDEX jobs_held ON jobs (hold_ends_at) WHERE hold_ends_at IS NOT NULL;
@@ -162,7 +162,7 @@ CREATE TABLE job_summaries (
     rank INTEGER NOT NULL DEFAULT 0,
     PRIMARY KEY (job_id)
 ) STRICT;
-CREATE INDEX job_summaries_revised ON job_summaries (job_id, revision);
+CREATE INDEX job_summaries_revised ON job_summaries (revision);
 CREATE INDEX job_summaries_queued ON job_summaries (rank, oldest_queued, job_id) WHERE oldest_queued IS NOT NULL;
 
 CREATE TABLE runs (

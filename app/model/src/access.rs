@@ -22,16 +22,16 @@ words! {
 
 impl Permission {
     pub fn meaning(self) -> &'static str {
-        [
-            "See jobs, runs and logs",
-            "Run, restart, cancel and park",
-            "See runs' inputs and outputs",
-            "Execute a step again, with any input",
-            "Query with SQL",
-            "Report runs",
-            "Execute runs, as an agent",
-            "Define jobs, and change people, alerts and retention",
-        ][self as usize]
+        match self {
+            Self::Read => "See jobs, runs and logs",
+            Self::Operate => "Run, restart, cancel and park",
+            Self::Snapshots => "See runs' inputs and outputs",
+            Self::Debug => "Execute a step again, with any input",
+            Self::Sql => "Query with SQL",
+            Self::Report => "Report runs",
+            Self::Agent => "Execute runs, as an agent",
+            Self::Admin => "Define jobs, and change people, alerts and retention",
+        }
     }
 
     /// With what it is of no use without.

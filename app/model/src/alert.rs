@@ -34,7 +34,7 @@ pub type Settings = BTreeMap<String, String>;
 pub struct Channel {
     #[serde(default)]
     pub name: String,
-    /// `email`, `slack`, `pagerduty` or `webhook`.
+    /// Such as `email` or `slack`.
     pub kind: String,
     #[serde(default)]
     #[cfg_attr(feature = "openapi", schema(value_type = BTreeMap<String, String>))]

@@ -35,6 +35,8 @@ pub struct Troubles {
     pub folder: JobFolder,
     /// Jobs that cannot take messages, each with the cause.
     pub messages: Vec<(String, String)>,
+    /// Jobs that run after one that does not exist, each with that name.
+    pub leaderless: Vec<(String, String)>,
     /// From when to when, if that was within the last day.
     pub clock_set_back: Option<[Timestamp; 2]>,
 }
@@ -58,7 +60,7 @@ pub struct Names {
 
 #[async_trait]
 pub trait Jobs: Send + Sync {
-    /// In order of id.
+    /// In order of name, whatever its letter case.
     async fn jobs(&self) -> Result<Vec<Arc<Job>>>;
     async fn job(&self, id: JobId) -> Result<Job>;
     /// An own job if there is one of that name, and otherwise a watched one.
@@ -180,6 +182,9 @@ pub trait Sources: Send + Sync {
     /// The UUID of a check's own address.
     async fn ping_id(&self, job: JobId) -> Result<Option<String>>;
     /// Fails with `Error::Conflict` if it cannot be restarted.
+    /// What a cancel does in the system that this server is connected to for the job.
+    fn about_cancel(&self, job: &Job) -> Option<&'static str>;
+
     async fn restart_plan(&self, run: RunId) -> Result<RestartPlan>;
     fn import(&self, id: &str) -> Result<Import>;
 }

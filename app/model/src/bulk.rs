@@ -134,6 +134,8 @@ pub struct Bulk {
     pub problems: Vec<Problem>,
     /// Whether each of the latest restarts went well, since it began or was told to go on.
     pub verdicts: Vec<bool>,
+    /// The latest restarts that failed. Going on gives them another turn, after the rest.
+    pub to_retry: Vec<RunId>,
 }
 
 impl Bulk {

@@ -22,7 +22,11 @@ words! {
 impl Effort {
     /// About how many runs are looked at.
     pub fn runs(self) -> usize {
-        [40_000, 1_000_000, 100_000_000][self as usize]
+        match self {
+            Self::Usual => 40_000,
+            Self::More => 1_000_000,
+            Self::Most => 100_000_000,
+        }
     }
 
     pub fn next(self) -> Option<Self> {

@@ -30,7 +30,14 @@ impl IncidentKind {
     }
 
     pub fn label(self) -> &'static str {
-        ["Failure", "Missed run", "Unusual volume", "Backlog", "Queue wait", "Overlong run"][self as usize]
+        match self {
+            Self::Failure => "Failure",
+            Self::Missed => "Missed run",
+            Self::Volume => "Unusual volume",
+            Self::Backlog => "Backlog",
+            Self::QueueWait => "Queue wait",
+            Self::Overlong => "Overlong run",
+        }
     }
 }
 

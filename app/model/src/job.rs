@@ -21,7 +21,15 @@ words! {
 
 impl Source {
     pub fn label(self) -> &'static str {
-        ["Runboard", "Reported", "Pings", "OpenLineage", "Celery", "Upsolver import", "Matillion import"][self as usize]
+        match self {
+            Self::Own => "Runboard",
+            Self::Report => "Reported",
+            Self::Ping => "Pings",
+            Self::OpenLineage => "OpenLineage",
+            Self::Celery => "Celery",
+            Self::Upsolver => "Upsolver import",
+            Self::Matillion => "Matillion import",
+        }
     }
 
     pub fn is_import(self) -> bool {
@@ -31,6 +39,11 @@ impl Source {
     /// Its events say when things happened, so their arrival says nothing.
     pub fn gives_times(self) -> bool {
         !matches!(self, Self::Report | Self::Ping)
+    }
+
+    /// Runboard connects to it for its runs, and shows each connection's workers as a cluster.
+    pub fn has_workers(self) -> bool {
+        self == Self::Celery
     }
 }
 
@@ -159,7 +172,7 @@ impl Job {
     }
 
     pub fn cluster(&self) -> Option<&str> {
-        self.own.as_ref().map(|own| own.cluster.as_str()).or((self.source == Source::Celery).then_some(&self.namespace))
+        self.own.as_ref().map(|own| own.cluster.as_str()).or(self.source.has_workers().then_some(&self.namespace))
     }
 
     pub fn next_run_at(&self) -> Option<Timestamp> {

@@ -128,8 +128,10 @@ impl QueueReport {
             gained @ 1.. => (queued * span_ms / gained, false),
             _ => ((queued * busy_ms).checked_div(completed).unwrap_or(0), true),
         };
-        // The pace may be that of quick jobs, while slow ones wait.
-        Some((by_pace.max(self.first_job_ms), is_hopeful))
+        let usually_left = |active: &ActiveRun| Some(active.usual?.median_ms - active.elapsed_ms(now)?);
+        let until_first = self.blockers.iter().map(|active| usually_left(active).unwrap_or(0).max(0)).min();
+        // The pace may be that of quick jobs, while slow ones wait or hold the slots.
+        Some((by_pace.max(until_first.unwrap_or(0) + self.first_job_ms), is_hopeful))
     }
 
     /// Those that look stuck or, if none does, the oldest.

@@ -51,7 +51,7 @@ pub enum Work {
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Shell {
-    /// Given to `sh -c` as it is: never a template.
+    /// Given to `sh -ec` as it is: never a template.
     pub run: String,
     /// Variable names with templates for their values.
     pub env: BTreeMap<String, String>,

@@ -89,6 +89,11 @@ pub fn rough_duration(milliseconds: i64) -> String {
     counted(milliseconds / unit, noun)
 }
 
+/// The innermost, which is the one that says what to mend.
+pub fn cause(error: &(dyn std::error::Error + 'static)) -> String {
+    std::iter::successors(Some(error), |error| error.source()).last().unwrap_or(error).to_string()
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

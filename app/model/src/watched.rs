@@ -74,6 +74,8 @@ pub struct AirflowTask {
     /// -1 unless the task is mapped.
     pub map_index: i64,
     pub try_number: i64,
+    /// For a task within a loop, its region and its index there.
+    pub pass: Option<(String, i64)>,
     /// How many lines of its log have been fetched, and whether those are all.
     pub fetched: (usize, bool),
 }

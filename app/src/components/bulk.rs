@@ -12,7 +12,12 @@ use crate::icon::Icon;
 use crate::links::{BULK, Link};
 
 pub fn verb(action: Action) -> &'static str {
-    ["Restart", "Cancel", "Park", "Unpark"][action as usize]
+    match action {
+        Action::Restart => "Restart",
+        Action::Cancel => "Cancel",
+        Action::Park => "Park",
+        Action::Unpark => "Unpark",
+    }
 }
 
 /// Each label is followed by its remark.

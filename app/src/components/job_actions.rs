@@ -60,7 +60,7 @@ pub fn menu(here: &Link, job: &Job) -> AnyView {
             <div class="menu-body">
                 {job.progress.is_none().then(|| asking("run", "Run with input…", job.why_not_runnable()))}
                 {job.own.is_none().then(|| asking("watch", "Schedule and webhooks…", job.removal.map(|_| "It is being deleted.")))}
-                {job.own.is_some().then(|| asking("rerun", "Rerun the empty windows…", job.why_not_runnable()))}
+                {job.own.is_some().then(|| asking("rerun", rerun_label(job), job.why_not_runnable()))}
                 {holds.map(hold)}
                 {is_stopped.then(|| asking("skip-window", "Skip the cancelled window…", None))}
                 {choice(Link::to(crate::links::SETTINGS).with("tab", "storage").opening("keep", job.id), false, "menu-item", "Retention…")}
@@ -86,6 +86,31 @@ pub fn holds_in_words(viewer: &Viewer, job: &Job) -> Vec<String> {
 
 /// Says that a run did too little, with the way to mend it.
 pub fn shortfall(here: &Link, job: &Job, shortfall: Shortfall) -> AnyView {
-    let rerun = choice(here.clone().opening("rerun", job.id), false, "button", "Rerun the empty windows…");
+    let rerun = choice(here.clone().opening("rerun", job.id), false, "button", rerun_label(job));
     view! { <div class="blocker warn">{Icon::Empty.view()}<p>{format!("{shortfall}.")}</p>{rerun}</div> }.into_any()
+}
+
+fn rerun_label(job: &Job) -> &'static str {
+    if job.progress.is_some() { "Rerun the empty windows…" } else { "Rerun the empty runs…" }
+}
+
+/// The buttons that let a job go on, for beside what holds it back.
+pub fn releases(here: &Link, job: &Job) -> AnyView {
+    let is_stopped = job.progress.is_some_and(|progress| progress.stopped_by.is_some());
+    let end = |kind: HoldKind, label: &'static str| {
+        post_button(
+            format!("/jobs/{}/end-{kind}", job.id),
+            here,
+            view! { <button class="button small">{label}</button> },
+        )
+    };
+    let asking = |dialog: &str, label| choice(here.clone().opening(dialog, job.id), false, "button small", label);
+    view! {
+        <div class="releases">
+            {(is_stopped || job.hold(HoldKind::Pause).is_some()).then(|| end(HoldKind::Pause, "Resume"))}
+            {is_stopped.then(|| asking("skip-window", "Skip the cancelled window…"))}
+            {job.hold(HoldKind::PauseWriting).map(|_| end(HoldKind::PauseWriting, "Resume writing"))}
+        </div>
+    }
+    .into_any()
 }

@@ -41,7 +41,7 @@ impl Tasks {
         };
         let summary = view! {
             "Tasks"
-            {count("busy", Icon::Busy, "open", |named| !named.run.state().has_ended())}
+            {count("busy", Icon::Busy, "open", |named| matches!(named.run.state(), State::Queued | State::Running))}
             {count("bad", Icon::Failure, "went wrong", |named| Look::of_run(&named.run).tone == "bad")}
             {Icon::Down.view()}
         };

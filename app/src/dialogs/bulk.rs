@@ -69,8 +69,15 @@ fn fates(action: Action, preview: &Preview) -> AnyView {
     let jobs = jobs
         .chain((preview.job_count > preview.jobs.len() as i64).then(|| "…".into()))
         .reduce(|all, job| all + ", " + &job);
-    let chosen =
-        row("", preview.chosen, format!("will be {}, in {}", action.done(), counted(preview.job_count, "job")), jobs);
+    let chosen = match preview.chosen {
+        0 => row(
+            "",
+            0,
+            format!("will be {}", action.done()),
+            Some("No run needs it. Go back, and choose others.".into()),
+        ),
+        count => row("", count, format!("will be {}, in {}", action.done(), counted(preview.job_count, "job")), jobs),
+    };
     let recovered =
         (preview.recovered > 0).then(|| row("good", preview.recovered, "left out: recovered already".into(), None));
     let others =
@@ -81,8 +88,11 @@ fn fates(action: Action, preview: &Preview) -> AnyView {
 fn options(action: Action, preview: &Preview) -> AnyView {
     match action {
         Action::Restart => view! {
-            <p class="muted">{format!("{TRIAL_RUNS} are tried first, and then {RESTARTS_AT_ONCE} at a time, also in jobs that are parked. It stops if they fail again.")}</p>
-            <div class="formats">{checkbox("whole", "true", false, "From the first step, not from the one that failed")}</div>
+            <p class="muted">{match preview.chosen > TRIAL_RUNS as i64 {
+                true => format!("{TRIAL_RUNS} are tried first, and then {RESTARTS_AT_ONCE} at a time, also in jobs that are parked. It stops if they fail again."),
+                false => "A restart begins even if its job is parked.".into(),
+            }}</p>
+            <div class="formats">{checkbox("whole", "true", false, "From the first step, even where a later one failed")}</div>
         }
         .into_any(),
         Action::Cancel if preview.running > 0 => view! { <p class="warn">{format!("{} in progress will be stopped.", counted(preview.running, "run"))}</p> }.into_any(),

@@ -3,13 +3,12 @@
 use leptos::prelude::*;
 use model::action::{Action, Way};
 use model::areas::RunDetail;
-use model::job::Source;
 use model::run::Lane;
 use model::text::{counted, shorten};
 use model::{Error, Result, RunId, State};
 
 use crate::Viewer;
-use crate::components::dialog::Ask;
+use crate::components::dialog::{Ask, refusal};
 use crate::links::Link;
 
 const ABOUT: &str = "Its processes are stopped, along with its shards and the runs that it called. What it has written so far stays written.";
@@ -35,6 +34,14 @@ pub(super) async fn load(viewer: &Viewer, here: &Link, kind: &str) -> Result<Any
     let window = (run.lane == Some(Lane::Live))
         .then_some(" The job then waits at this window until you resume it or skip the window.");
     let (about, warning) = match Action::Cancel.way(&run, &job) {
+        _ if ids.len() == 1 && run.state().has_ended() => {
+            return Ok(refusal(
+                here,
+                format!("Run #{first} has ended already"),
+                "There is nothing left to stop.".into(),
+            ));
+        }
+        _ if !run.is_watched() && run.attempt == 0 => ("It has not begun, and now never will.", ""),
         _ if !run.is_watched() => {
             (ABOUT, "Its slot is freed at once, so the next run may start while this one's work is still alive.")
         }
@@ -43,11 +50,8 @@ pub(super) async fn load(viewer: &Viewer, here: &Link, kind: &str) -> Result<Any
             UNCONFIRMED,
         ),
         Ok(Way::Reporter) => ("Its command gets SIGTERM, and SIGKILL after 10 seconds.", UNCONFIRMED),
-        _ if job.source == Source::Celery => (
-            "The task is revoked, and its process gets SIGTERM. It reads cancelled once a worker confirms that, which for a task in a queue is when a worker takes it. The solo and threads pools cannot stop a task.",
-            UNCONFIRMED,
-        ),
-        _ => ("It is marked as failed in Airflow, which then stops what is running of it.", UNCONFIRMED),
+        Ok(Way::Connection) => (viewer.engine.about_cancel(&job).unwrap_or_default(), UNCONFIRMED),
+        Err(why) => return Ok(refusal(here, format!("Run #{first} cannot be cancelled"), why.into())),
     };
     let at_once = if is_stopping {
         view! { <p>"It was told to stop, and has not. "{warning}</p><input type="hidden" name="at_once" value="true" /> }.into_any()

@@ -107,7 +107,7 @@ fn top_bar(viewer: &Viewer, section: &'static str, here: &Link, unseen: i64) -> 
             </a>
             <a class="icon-button keys-button with-script" href=here.clone().with("dialog", "keys").to_string() aria-label="Keys" data-key="?">{Icon::Keys.view()}</a>
             <a class="icon-button" href=served(SETTINGS) aria-label="Settings" title="Settings" aria-current=(section == SETTINGS).then_some("page")>{Icon::Settings.view()}</a>
-            <form method="post" action=served("/sign-out") data-reload>
+            <form id="sign-out" method="post" action=served("/sign-out") data-reload data-keep>
                 <button class="icon-button" aria-label="Sign out" title=format!("Sign out {}", viewer.who)>{Icon::SignOut.view()}</button>
             </form>
         </header>

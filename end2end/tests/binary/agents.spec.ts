@@ -141,6 +141,21 @@ test.describe("with a short lease", () => {
     expect(await server.log(id)).toBe(numbers(1000));
   });
 
+  test("a run that will be repeated is stopped once its agent is cut off", async ({ newServer: server }) => {
+    server.env.RUNBOARD_LEASE = "4s";
+    await server.start();
+    const script = (name) => step("work", `echo $$ > ${name}.pid; ${gate("end")}`);
+    await server.define({ safe: `${FAR}retries = 1\nretry_lost = true${script("safe")}`, wary: FAR + script("wary") });
+    const proxy = await new LossyProxy(server.url).start();
+    await new Agent(server, "far", { RUNBOARD_URL: proxy.url }).start();
+    const start = (job) => server.trigger(job).then(() => until(() => Number(server.read(`${job}.pid`))));
+    const [safe, wary] = [await start("safe"), await start("wary")];
+    proxy.isSilent = true;
+    await until(() => !isAlive(safe));
+    expect(isAlive(wary)).toBe(true);
+    server.write("end", "");
+  });
+
   test("an upload that stalls holds up no heartbeat", async ({ newServer: server }) => {
     const output = `python3 -c 'print([1] * 400000)' > "$RUNBOARD_OUTPUT"`;
     const { proxy, id } = await cutOff(server, "8s", `seq 500; ${gate("cut")}; ${output}`);

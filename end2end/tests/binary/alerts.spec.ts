@@ -75,6 +75,14 @@ test("email goes through a real SMTP server, again after a refusal, with an erro
     await addChannel(server, "mail", { kind: "email", settings: { to: "gone@example.com, a@example.com" } });
     expect((await server.post("/channels/mail/test")).problem).toContain("all but gone@example.com");
     expect((await until(() => mails()[2])).to).toEqual(["a@example.com"]);
+
+    await addChannel(server, "mail", { kind: "email", settings: { to: "full@example.com, b@example.com" } });
+    await report(server, "stock", "failed", "out of paper");
+    expect((await until(() => mails()[3])).to).toEqual(["b@example.com"]);
+    const delivery = await until(async () =>
+      (await server.get("/deliveries")).items.find((one) => one.problem?.includes("full@")),
+    );
+    expect(delivery.state).toBe("waiting");
   } finally {
     await smtp.kill();
   }

@@ -1,4 +1,4 @@
-import { mkdirSync, readdirSync, readFileSync, rmSync, statSync } from "node:fs";
+import { copyFileSync, mkdirSync, readdirSync, readFileSync, rmSync, statSync } from "node:fs";
 import { join } from "node:path";
 import { expect, step, test, until } from "../../support/fixtures.ts";
 import { newSchema, psql } from "../../support/postgres.ts";
@@ -50,6 +50,21 @@ test("a backup made while reports arrive restores to one moment", async ({ serve
   expect([runs >= acknowledged, runs % 10, last]).toEqual([true, 0, runs - 1]);
   expect((await server.get("/runs/counts?job=busy")).finished).toBe(runs);
   expect((await server.run("job")).outcome).toBe("success");
+});
+
+test("a backup is not opened beside the WAL of the database that it replaced", { tag: "@sqlite" }, async ({
+  server,
+}) => {
+  const report = (id) => server.post("/reports", { job: "job", external_id: id, status: "finished" });
+  await report(1);
+  await server.cli("backup", "--out", "backup");
+  await report(2);
+  await server.stop("SIGKILL");
+  const file = join(server.folder, "runboard-data/runboard.db");
+  copyFileSync(join(server.folder, "backup/runboard.db"), file);
+  await expect(server.start()).rejects.toThrow(/runboard.db-wal is of the database that it replaced/);
+  rmSync(`${file}-wal`);
+  expect(await (await server.start()).runs()).toHaveLength(1);
 });
 
 test("in a folder that others may read, they can read no data", { tag: "@sqlite" }, async ({ newServer }) => {

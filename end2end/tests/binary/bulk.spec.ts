@@ -38,7 +38,7 @@ test("the command line previews, asks, stops when restarts fail, and goes on", a
   const stopped = await server.cli("bulk", "restart", "incident=1", "--yes");
   expect([stopped.code, stopped.stdout]).toEqual([1, expect.stringContaining("3 failed again, 3 not begun")]);
   server.write("fixed", "");
-  expect((await server.cli("bulk", "continue", "1")).stdout).toContain("It is done: 3 restarted and succeeded");
+  expect((await server.cli("bulk", "continue", "1")).stdout).toContain("It is done: 6 restarted and succeeded");
   expect((await server.cli("compare", "1")).stdout).toMatch(/\* Outcome +error +success/);
 
   for (let n = 0; n < 4; n++) await server.trigger("slow");

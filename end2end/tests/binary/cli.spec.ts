@@ -43,6 +43,33 @@ test.describe("the command line", { tag: "@sqlite" }, () => {
     await expect.poll(async () => JSON.parse((await server.cli("jobs", "--json")).stdout)).toEqual([]);
   });
 
+  test("says what to do about a typing mistake", async ({ server, page, open }) => {
+    await server.define({ hello: step("work", "true"), next: `after = "helo"${step("work", "true")}` });
+    await open("/jobs");
+    await expect(page.locator(".banner")).toContainText("next runs after “helo”");
+    await server.run("hello");
+    await server.trigger("hello", { at: "2099-01-01T00:00:00Z" });
+    server.write("typo.toml", "[[step");
+    await until(() => server.command.stderr.includes("typo.toml"));
+    for (const [line, advice] of [
+      ["runs hello", "job=hello"],
+      ["runs limit=2", "--limit"],
+      ["runs job=helo", 'no job named "helo"'],
+      ["bulk restart job=helo", 'no job named "helo"'],
+      ["queue defualt --pause", "spelling"],
+      ["trigger typo", "typo.toml:1:"],
+      ["debug 1 wrok", '"work"'],
+      ["log 2", "has not begun"],
+      ["jobs --token wrong", "token create"],
+      ["check jobs", 'after "helo"'],
+      ["exec --job a --token wrong -- true", "--scope report"],
+      ["exec --job a -- cd /tmp", "sh -c"],
+      ["import crontab /dev/null --out jobs", "no jobs"],
+    ]) {
+      expect((await server.cli(...line.split(" "))).stderr, line).toContain(advice);
+    }
+  });
+
   test("prints coming times, completions, the schema and its zone rules", async ({ newServer: server }) => {
     const next = await server.cli(
       "next",

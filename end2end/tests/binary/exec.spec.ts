@@ -41,7 +41,10 @@ test("its log can be followed while it runs", async ({ server }) => {
 test("with the server down the command still runs, and is reported later", async ({ server }) => {
   await server.stop();
   expect(await exec(server, "echo while down").exit).toMatchObject({ code: 0, stdout: "while down\n", stderr: "" });
-  expect(await exec(server, "true", { RUNBOARD_TOKEN: undefined }).exit).toMatchObject({ code: 0, stderr: "" });
+  expect(await exec(server, "true", { RUNBOARD_TOKEN: undefined }).exit).toMatchObject({
+    code: 0,
+    stderr: expect.stringContaining("--scope report"),
+  });
   expect((await server.cli("flush")).code).toBe(1);
   await server.start();
   expect((await server.cli("flush")).code).toBe(0);
@@ -54,4 +57,22 @@ test("with the server down the command still runs, and is reported later", async
 test("a missing command exits as a shell would", async ({ server }) => {
   expect((await server.cli("exec", "--job", "typo", "--", "no-such-command")).code).toBe(127);
   await expect.poll(async () => (await server.runs())[0]?.outcome).toBe("connector");
+});
+
+test("what looks secret is masked in the report, and not in the command's own output", async ({ server }) => {
+  const env = { PGPASSWORD: "hunter2hunter2", USE_KEY: "true" };
+  const { stdout } = await exec(server, "echo $PGPASSWORD $USE_KEY $PWD", env).exit;
+  expect(stdout).toBe(`hunter2hunter2 true ${server.folder}\n`);
+  const run = await server.ended((await until(async () => (await server.runs())[0])).id);
+  expect(await server.log(run.id)).toBe(`*** true ${server.folder}\n`);
+
+  const failure = { status: "failed", error: "no route to postgres://app:hunter2@db/shop" };
+  const { id } = await server.post("/reports", {
+    job: "job",
+    external_id: 1,
+    ...failure,
+    steps: [{ name: "a", ...failure }],
+  });
+  const error = "no route to postgres://app:***@db/shop";
+  expect(await server.get(`/runs/${id}`)).toMatchObject({ error, steps: [{ error }] });
 });

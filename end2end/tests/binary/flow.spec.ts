@@ -1,3 +1,4 @@
+import { readdirSync } from "node:fs";
 import { expect, gate, step, test, until } from "../../support/fixtures.ts";
 
 const inner = (...args) => step(...args).replace("[[step]]", "[[step.step]]");
@@ -174,4 +175,17 @@ test("a cancel during clean-up lets that finish, and the run reads cancelled", {
   await server.post(`/runs/${id}/cancel`);
   server.write("go", "");
   expect(await server.ended(id)).toMatchObject({ outcome: "cancelled", steps: [{}, { outcome: "success" }] });
+});
+
+test("a script stops at a command that fails, and none runs without its values", async ({ server }) => {
+  await server.define({
+    script: step("work", "false\ntouch loaded"),
+    region: step("work", 'touch "cleared$REGION"', 'env = { REGION = "{{ input.region }}" }'),
+  });
+  expect(await server.run("script")).toMatchObject({ outcome: "error" });
+  expect(await server.run("region")).toMatchObject({
+    outcome: "input",
+    error: expect.stringContaining("input.region"),
+  });
+  expect(readdirSync(server.jobs).sort()).toEqual(["region.toml", "script.toml"]);
 });

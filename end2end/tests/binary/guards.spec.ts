@@ -68,7 +68,10 @@ test("only loopback names and configured hosts are answered", { tag: "@sqlite" }
   const follow = (method) => send(server, method, link.pathname + link.search, { host: "safe.test" });
   expect((await follow("HEAD")).headers["set-cookie"]).toBeUndefined();
   expect((await follow("GET")).headers["set-cookie"][0]).toContain("; Secure");
-  for (const [method, path] of [...(await routes(server)), ["GET", "/sign-in"]]) {
+  for (const [method, path] of [
+    ...(await routes(server)),
+    ...["/sign-in", "/assets/a", "/hooks/a", "/ping/a"].map((path) => ["GET", path]),
+  ]) {
     for (const headers of [
       { host: "other.test", origin: "http://other.test" },
       { host: "other.test" },
@@ -78,7 +81,7 @@ test("only loopback names and configured hosts are answered", { tag: "@sqlite" }
     }
   }
   for (const host of ["localhost:1", "[::1]", "JOBS.test"]) {
-    expect((await send(server, "GET", "/healthz", { host })).status).toBe(200);
+    expect((await send(server, "GET", "/api/v1/jobs", { ...bearer(), host })).status).toBe(200);
   }
 });
 

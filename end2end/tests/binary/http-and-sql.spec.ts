@@ -46,6 +46,23 @@ test("an HTTP step's failures have their own outcomes", { tag: "@sqlite" }, asyn
   expect(elsewhere.received).toEqual([]);
 });
 
+test("a POST is sent whole, or its step fails", { tag: "@sqlite" }, async ({ server }) => {
+  const api = await mockHttp(({ url }, response) =>
+    response.writeHead(Number(url.slice(1)), { location: "/200" }).end(),
+  );
+  await server.define({ job: step(`http = { url = "${api.url}/{{ input }}", method = "POST" }`) });
+  for (const [status, outcome, methods] of [
+    [301, "error", ["POST"]],
+    [302, "error", ["POST"]],
+    [303, "success", ["POST", "GET"]],
+    [307, "success", ["POST", "POST"]],
+  ]) {
+    expect((await server.run("job", status)).outcome).toBe(outcome);
+    expect(api.received[0].headers["content-length"]).toBe("0");
+    expect(api.received.splice(0).map(({ method }) => method)).toEqual(methods);
+  }
+});
+
 test.describe("a SQL step", () => {
   const sql = (text, more = "") =>
     `secrets = ["DB"]${step(`database = "{{ secrets.DB }}"\nsql = ${JSON.stringify(text)}\n${more}`)}`;
@@ -116,4 +133,30 @@ test("PostgreSQL's types are inferred for parameters, and kept in rows", { tag: 
     outcome: "connector",
     error: expect.stringContaining("password authentication failed"),
   });
+});
+
+test("PostgreSQL takes an isolation level, and lists of any shape", { tag: "@sqlite" }, async ({ server }) => {
+  const text = `SET TRANSACTION ISOLATION LEVEL REPEATABLE READ;
+    CREATE TABLE seen (names TEXT[], doc JSONB);
+    CREATE PROCEDURE see(TEXT[], JSONB) LANGUAGE SQL AS 'INSERT INTO seen VALUES ($1, $2)';
+    CALL see(:names, :grid);
+    SELECT to_json(names) AS names, doc, (:grid::int[])[2][1] AS cell, to_json(:docs::jsonb[]) AS docs,
+      current_setting('transaction_isolation') AS level FROM seen`;
+  const params = 'params = { names = "{{ input }}", grid = [[1, 2], [3, 4]], docs = [{ a = "b" }, [1]] }';
+  await server.define({ job: step(`database = "${newSchema()}"\nsql = ${JSON.stringify(text)}\n${params}`) });
+  const names = [...TRICKY, 'a\\"b,}', "NULL", "", null];
+  const run = await server.run("job", names);
+  expect(run.error).toBeNull();
+  expect(await server.get(`/runs/${run.id}/steps/work/output`)).toEqual([
+    {
+      names,
+      doc: [
+        [1, 2],
+        [3, 4],
+      ],
+      cell: 3,
+      docs: [{ a: "b" }, [1]],
+      level: "repeatable read",
+    },
+  ]);
 });

@@ -27,7 +27,8 @@ test("flags go over variables, which go over the config file", { tag: "@sqlite" 
   for (const [text, cause] of [
     ["listne = 1", 'no key "listne"'],
     ['\ndatabase-url = "postgres://u:hunter2@localhost', "line 2"],
-    ['slots = "many"', "slots"],
+    ['slots = "many"', "runboard.toml: slots:"],
+    ['log-format = "hunter2"', "log-format:"],
     ["slots = [1, 2]", "one value"],
   ]) {
     writeFileSync(file, text);

@@ -1,6 +1,6 @@
 import { once } from "node:events";
 import { connect, createServer } from "node:net";
-import { expect, gate, step, TOKEN, test } from "../../support/fixtures.ts";
+import { expect, gate, sleep, step, TOKEN, test } from "../../support/fixtures.ts";
 
 test("twelve tabs share one stream, which outlives the tab that opened it", async ({ server, page, context, open }) => {
   await server.define({ job: step("work", "true") });
@@ -18,6 +18,50 @@ test("twelve tabs share one stream, which outlives the tab that opened it", asyn
   await reopened;
   await server.run("job");
   for (const tab of tabs) await expect(tab.locator("[data-run-id]")).toHaveCount(2);
+});
+
+test("a refresh is shared only by those who are shown the same, and is never older than their news", async ({
+  server,
+}) => {
+  await server.define({ job: step("work", "true") });
+  const { token } = await server.post("/tokens", { name: "wall", scope: "read" });
+  const cookie = await server.signIn({ token: TOKEN });
+  const report = (job) => server.post("/reports", { job, external_id: 1, status: "finished" });
+  const refresh = async (heard, headers) =>
+    (await fetch(`${server.url}/jobs`, { headers: { "runboard-refresh": heard, ...headers } })).text();
+  const [admin, reader] = [TOKEN, token].map((secret) => ({ authorization: `Bearer ${secret}` }));
+  await report("first");
+  const heard = Date.now();
+  await sleep(2);
+  const pages = await Promise.all(
+    [admin, reader, { cookie }, { ...admin, cookie: "runboard_zone=Asia/Tokyo" }].map((headers) =>
+      refresh(heard, headers),
+    ),
+  );
+  expect(
+    pages.map((page) => ['href="/query"', "Asia/Tokyo", "Sign out admin"].map((text) => page.includes(text))),
+  ).toEqual([
+    [true, false, false],
+    [false, false, false],
+    [true, false, false],
+    [true, true, false],
+  ]);
+  await report("second");
+  expect(await refresh(Date.now(), admin)).toContain("second");
+  await report("third");
+  expect(await refresh("now", admin)).toContain("third");
+});
+
+test.describe("without its stream", () => {
+  test.use({ expectedErrors: /net::ERR_/ });
+
+  test("a page says so, and polls", async ({ server, page, open }) => {
+    await page.route("**/events", (route) => route.abort());
+    await open("/jobs");
+    await expect(page.locator("#feed")).toHaveText("Polling");
+    await server.post("/reports", { job: "late", external_id: 1, status: "finished" });
+    await expect(page.locator('[data-job="late"]')).toBeVisible();
+  });
 });
 
 test.describe("behind a proxy that is restarted", () => {

@@ -10,7 +10,7 @@ async function startProvider(server, state, configuration = {}) {
   await once(listener.listen(0, "127.0.0.1"), "listening");
   const issuer = `http://127.0.0.1:${listener.address().port}`;
   server.url = `http://127.0.0.1:${await freePort()}`;
-  const provider = new Provider(issuer, {
+  const provider = new Provider(issuer + (state.ending ?? ""), {
     clients: [
       { client_id: "runboard", client_secret: "client secret", redirect_uris: [`${server.url}/sign-in/callback`] },
     ],
@@ -51,7 +51,8 @@ for (const [where, conformIdTokenClaims] of [
   ["the user info", true],
 ]) {
   test(`groups in ${where} decide the role at each sign-in`, async ({ newServer: server, page, context }) => {
-    const state = { groups: { one: ["staff", "data"], two: ["guests"] } };
+    // Some issuers end in a slash, which is easily left out of the setting.
+    const state = { groups: { one: ["staff", "data"], two: ["guests"] }, ending: conformIdTokenClaims ? "/" : "" };
     await startProvider(server, state, { conformIdTokenClaims });
     const signIn = async (who) => {
       state.next = who;

@@ -15,6 +15,11 @@ test("markup in names, errors, data and logs stays text", async ({ server, page,
   const named = encodeURIComponent(MARKUP);
   for (const path of [
     `/jobs?q=${named}`,
+    "/jobs/1",
+    "/incidents",
+    "/incidents/1",
+    "/monitor?tab=completed",
+    "/query?sql=SELECT+*+FROM+task_executions",
     `/history?job=${named}&run=${id}&q=img`,
     `/history?run=${id}&data=${named}`,
   ]) {

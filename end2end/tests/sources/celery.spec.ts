@@ -66,6 +66,20 @@ for (const Broker of [Redis, RabbitMq]) {
       expect(JSON.stringify(source)).not.toContain(BROKER_PASSWORD);
     });
 
+    test("a task that is acknowledged late, or sends no events, has its real ending", async ({ server, celery }) => {
+      await celery.worker();
+      const [stuck, declined, quiet] = await celery.send(
+        { name: "stuck" },
+        { name: "declined" },
+        { name: "quiet", args: ["gate"] },
+      );
+      expect(await server.reported(stuck)).toMatchObject({ outcome: "success", steps: [{ attempt: 2 }] });
+      expect((await server.reported(declined)).error).toBe("ConnectionError('the bank is away')");
+      await server.reported(quiet, isRunning);
+      celery.open("gate");
+      expect((await server.reported(quiet)).outcome).toBe("success");
+    });
+
     test("terminate revokes, and reads cancelled only once a worker confirms it", async ({
       server,
       celery,

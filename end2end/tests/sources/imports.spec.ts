@@ -177,10 +177,14 @@ test("Matillion's history is uploaded with a preview, and keeps its tree of step
   };
   await open("/sources");
   await page.getByRole("link", { name: "Import a file…" }).click();
-  await page.getByLabel("Matillion task history").check();
+  await page.getByLabel("One user's crontab").check();
   await page
     .getByLabel("File", { exact: true })
     .setInputFiles(save(server, "history.json", `\ufeff${JSON.stringify([run, { id: 10 }], null, 2)}`));
+  await page.getByRole("button", { name: "Show a preview" }).click();
+  // The file stays chosen after a refusal.
+  await expect(page.getByRole("status")).toContainText("whose crontab");
+  await page.getByLabel("Matillion task history").check();
   await page.getByRole("button", { name: "Show a preview" }).click();
   await expect(page.getByRole("dialog")).toContainText(/1 run in 2 rows.*Nightly.*Entry 2/);
   expect(await server.runs()).toEqual([]);

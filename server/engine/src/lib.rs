@@ -18,17 +18,20 @@ pub mod job_file;
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
-pub use cases::actions::{Acted, Restart};
+pub use cases::actions::Acted;
 pub use cases::metrics::Figures;
 pub use cases::pings::Check;
+pub use cases::restart::Restart;
 pub use cases::triggers::Request;
 pub use dispatch::RemoteAgent;
+pub use incidents::cause::{essence, signature};
 use model::Timestamp;
 use model::access::{Permission, Rights};
 use model::agent::Lease;
 use model::job::JobFolder;
+use parking_lot::Mutex;
 use sources::Connection;
 use store::Db;
 use store::space::Space;
@@ -89,6 +92,8 @@ struct Shared {
     space: Arc<Space>,
     roster: dispatch::Roster,
     job_list: cases::job_list::JobList,
+    /// Of the latest runs, newest first, when a task panel was last made.
+    task_times: Mutex<Vec<Timestamp>>,
     known: access::Known,
     passwords: access::Passwords,
     /// As it was last measured.
@@ -132,6 +137,7 @@ impl Engine {
             space,
             roster: dispatch::Roster::default(),
             job_list: Default::default(),
+            task_times: Mutex::default(),
             known: Default::default(),
             passwords: Default::default(),
             disk: Mutex::default(),
@@ -145,6 +151,11 @@ impl Engine {
 
     pub fn now(&self) -> Timestamp {
         (self.0.clock)()
+    }
+
+    /// Counts that grow whenever something that pages show has changed.
+    pub fn changes(&self) -> watch::Receiver<Changes> {
+        self.0.signals.viewers.subscribe()
     }
 
     fn live_since(&self) -> Timestamp {
@@ -171,6 +182,13 @@ pub struct Session {
     signed_in_at: Timestamp,
 }
 
+#[derive(Debug, PartialEq, Eq, Hash)]
+pub struct Outlook {
+    rights: i64,
+    /// Where the task panel ends: of the latest runs, the time of the last one before signing in.
+    last_unlisted: Option<Timestamp>,
+}
+
 impl Session {
     pub fn who(&self) -> &str {
         &self.who
@@ -188,9 +206,13 @@ impl Session {
         self.engine.now()
     }
 
-    /// Counts that grow whenever something that pages show has changed.
-    pub fn changes(&self) -> model::Result<watch::Receiver<Changes>> {
-        self.need(Permission::Read).map(|()| self.engine.0.signals.viewers.subscribe())
+    /// A session without a name that is shown what this one is. So is every session with an equal outlook.
+    pub fn anyone_alike(&self) -> (Outlook, Self) {
+        let last_unlisted = self.engine.0.task_times.lock().iter().copied().find(|at| *at < self.signed_in_at);
+        (
+            Outlook { rights: self.rights.0, last_unlisted },
+            Self { who: String::new(), is_person: false, ..self.clone() },
+        )
     }
 
     async fn read(&self) -> model::Result<store::Conn> {

@@ -86,6 +86,7 @@ impl Agent {
                 jobs_dir,
                 slots: tokio::sync::Semaphore::new(slots).into(),
                 http: Default::default(),
+                leased_until: Instant::now().into(),
             }),
             tasks: JoinSet::new(),
             held: HashMap::new(),
@@ -190,7 +191,10 @@ impl Agent {
             held: self.held.values().map(|(attempt, _)| *attempt).collect(),
             ended: self.ended.clone(),
         };
-        let answer = self.workplace.dispatcher.check_in(check_in).await;
+        let (asked_at, answer) = (Instant::now(), self.workplace.dispatcher.check_in(check_in).await);
+        if let Ok(Orders { lease, .. }) = answer {
+            *self.workplace.leased_until.lock() = asked_at + lease.part(1);
+        }
         let trouble = answer.map(|orders| self.follow(orders)).err().map(|error| error.to_string());
         match (&self.trouble, &trouble) {
             (before, Some(why)) if *before != trouble => {

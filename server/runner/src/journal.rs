@@ -1,7 +1,7 @@
 //! What a run has yet to report, and the loop that reports it. A quick run makes a single report.
 
 use std::collections::HashMap;
-use std::sync::{Arc, Mutex, MutexGuard};
+use std::sync::Arc;
 use std::time::Duration;
 
 use model::State;
@@ -11,6 +11,7 @@ use model::log::LogPlace;
 use model::report::RunUpdate;
 use model::snapshot::StepOutput;
 use model::step::Step;
+use parking_lot::Mutex;
 use tokio::sync::Notify;
 
 use crate::capture::LogBuffer;
@@ -47,12 +48,8 @@ impl Journal {
         }
     }
 
-    fn lock(&self) -> MutexGuard<'_, Pending> {
-        crate::locked(&self.pending)
-    }
-
     fn change(&self, change: impl FnOnce(&mut Pending)) {
-        change(&mut self.lock());
+        change(&mut self.pending.lock());
         self.changed.notify_one();
     }
 
@@ -77,7 +74,7 @@ impl Journal {
     pub async fn room(&self) {
         loop {
             let emptied = self.emptied.notified();
-            if !self.lock().log.is_full() {
+            if !self.pending.lock().log.is_full() {
                 return;
             }
             self.urgent.notify_one();
@@ -89,7 +86,7 @@ impl Journal {
     pub async fn deliver(&self, dispatcher: &dyn Dispatcher, attempt: Attempt) {
         loop {
             self.changed.notified().await;
-            let gather = if self.lock().log.is_past_head() { GATHER_IN_FLOOD } else { GATHER };
+            let gather = if self.pending.lock().log.is_past_head() { GATHER_IN_FLOOD } else { GATHER };
             _ = tokio::time::timeout(gather, self.urgent.notified()).await;
             let mut update = Arc::new(self.take());
             self.emptied.notify_waiters();
@@ -103,7 +100,7 @@ impl Journal {
                 }
                 tokio::time::sleep(RETRY).await;
                 // An ending may be spooled where the rest would not be.
-                if self.lock().last.is_some() {
+                if self.pending.lock().last.is_some() {
                     update = Arc::new(Arc::unwrap_or_clone(update).followed_by(self.take()));
                 }
             }
@@ -114,7 +111,7 @@ impl Journal {
     }
 
     fn take(&self) -> RunUpdate {
-        let mut pending = self.lock();
+        let mut pending = self.pending.lock();
         let running = || RunUpdate {
             execution: Execution { state: State::Running, ..Execution::default() },
             ..RunUpdate::default()

@@ -32,11 +32,6 @@ pub async fn sized_work<T: Send + 'static>(bytes: usize, work: impl FnOnce() -> 
     tokio::task::spawn_blocking(work).await.unwrap_or_else(|error| std::panic::resume_unwind(error.into_panic()))
 }
 
-/// A panic elsewhere does not make the data unusable.
-pub fn locked<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
-}
-
 /// Logs and data are for those who can sign in, not for every user of the machine.
 pub fn make_private_folder(folder: &std::path::Path) -> std::io::Result<()> {
     std::os::unix::fs::DirBuilderExt::mode(std::fs::DirBuilder::new().recursive(true), 0o700).create(folder)

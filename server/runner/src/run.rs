@@ -3,14 +3,17 @@
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
-use std::sync::{Arc, Mutex, OnceLock, Weak};
+use std::sync::{Arc, OnceLock, Weak};
+use std::time::Instant;
 
 use model::Outcome;
 use model::agent::{Assignment, Dispatcher};
 use model::log::Level;
 use model::report::RunUpdate;
+use parking_lot::Mutex;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
+use crate::failure::Failure;
 use crate::flow::{self, Data, Ended, Frame};
 use crate::journal::Journal;
 use crate::keeper::Keepers;
@@ -29,7 +32,23 @@ pub(crate) struct Workplace {
     pub work_dir: PathBuf,
     pub jobs_dir: PathBuf,
     pub slots: Arc<Semaphore>,
-    pub http: OnceLock<Result<reqwest::Client, String>>,
+    /// For other methods, and for POST.
+    pub http: [OnceLock<Result<reqwest::Client, String>>; 2],
+    /// From then on the server may take this agent's runs for lost.
+    pub leased_until: Mutex<Instant>,
+}
+
+impl Workplace {
+    /// A run that is repeated once it is lost must not go on beside its repeat.
+    async fn cut_off(&self) -> Failure {
+        while let Some(left) = { self.leased_until.lock().checked_duration_since(Instant::now()) } {
+            tokio::time::sleep(left).await;
+        }
+        Failure::new(
+            Outcome::AgentKilled,
+            "Its agent was cut off from the server, and stopped it so that it could be repeated.",
+        )
+    }
 }
 
 /// How the agent steers a run while it executes.
@@ -91,7 +110,7 @@ impl RunContext {
     }
 
     pub fn next_attempt_at(&self, path: &str) -> i64 {
-        *crate::locked(&self.attempts).entry(path.to_owned()).and_modify(|last| *last += 1).or_insert(1)
+        *self.attempts.lock().entry(path.to_owned()).and_modify(|last| *last += 1).or_insert(1)
     }
 
     pub fn count_step(&self) -> usize {
@@ -126,8 +145,14 @@ pub(crate) async fn execute(mut assignment: Assignment, workplace: Arc<Workplace
         assignment,
     };
     let steps = async {
-        let ended =
-            context.stop.watch(time_limit(context.assignment.definition.timeout_ms, "run"), run_steps(&context)).await;
+        let alarm = async {
+            tokio::select! {
+                why = time_limit(context.assignment.definition.timeout_ms, "run") => why,
+                why = context.workplace.cut_off(), if context.assignment.definition.retry_lost => why,
+
+            }
+        };
+        let ended = context.stop.watch(alarm, run_steps(&context)).await;
         let mut last = RunUpdate { held: ended.held, empty_is_fine: ended.is_fine_if_empty(), ..RunUpdate::default() };
         ended.end(&mut last.execution);
         context.journal.close(last);

@@ -23,6 +23,14 @@ pub trait Connection: Send + Sync {
     /// It never returns, and reconnects by itself.
     async fn watch(&self, sink: &dyn Sink);
 
+    /// What a cancel does, for whoever is about to ask for one.
+    fn about_cancel(&self) -> &'static str;
+
+    /// Whether cancelling this run also stops the runs within it.
+    fn stops_parts(&self, _run: &Run) -> bool {
+        false
+    }
+
     /// Only asks. A run ends when the system says that it has.
     async fn cancel(&self, runs: &[Run]) -> Result<()>;
 

@@ -6,6 +6,7 @@ mod text;
 pub mod airflow;
 pub mod alerts;
 pub mod celery;
+pub mod http;
 pub mod import;
 pub mod oidc;
 pub mod openlineage;
@@ -14,4 +15,4 @@ pub mod sqs;
 pub mod webhook;
 
 pub use connection::{Connection, Restart, Sink};
-pub use text::without_credentials;
+pub use text::{is_secret_variable, without_credentials};

@@ -12,7 +12,7 @@ use openidconnect::{
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-use crate::{text, webhook};
+use crate::text;
 
 type Client =
     CoreClient<EndpointSet, EndpointNotSet, EndpointNotSet, EndpointNotSet, EndpointMaybeSet, EndpointMaybeSet>;
@@ -52,7 +52,7 @@ fn failed(error: impl std::error::Error + 'static) -> Error {
 }
 
 async fn http(request: HttpRequest) -> Result<HttpResponse> {
-    let response = webhook::client(&request.uri().to_string())?
+    let response = crate::http::client(&request.uri().to_string())?
         .execute(request.try_into().map_err(failed)?)
         .await
         .map_err(failed)?;
@@ -65,10 +65,17 @@ async fn http(request: HttpRequest) -> Result<HttpResponse> {
 impl Provider {
     /// Looked up each time, so that new keys are known and a provider that is down does not keep the server from starting.
     async fn client(&self) -> Result<Client> {
-        let metadata =
-            CoreProviderMetadata::discover_async(IssuerUrl::new(self.issuer.clone()).map_err(failed)?, &http)
-                .await
-                .map_err(failed)?;
+        let discover = async |issuer: String| {
+            CoreProviderMetadata::discover_async(IssuerUrl::new(issuer).map_err(failed)?, &http).await.map_err(failed)
+        };
+        // Some issuers end in a slash, which the address of their settings does not show.
+        let with_other_end = self.issuer.strip_suffix('/').map_or(format!("{}/", self.issuer), str::to_owned);
+        let metadata = match discover(self.issuer.clone()).await {
+            Err(error) if error.to_string().contains("unexpected issuer") => {
+                discover(with_other_end).await.or(Err(error))
+            }
+            found => found,
+        }?;
         let client = CoreClient::from_provider_metadata(
             metadata,
             ClientId::new(self.client_id.clone()),
@@ -102,11 +109,14 @@ impl Provider {
             .await
             .map_err(failed)?;
         let id_token = tokens.id_token().ok_or(Error::Unavailable("The provider gave no ID token.".into()))?;
-        let subject = id_token
-            .claims(&client.id_token_verifier(), &Nonce::new(attempt.nonce))
-            .map_err(failed)?
-            .subject()
-            .to_string();
+        // Zitadel adds its project to the audiences. Such a token must say that it was issued to this client.
+        let verifier = client.id_token_verifier().set_other_audience_verifier_fn(|_| true);
+        let verified = id_token.claims(&verifier, &Nonce::new(attempt.nonce)).map_err(failed)?;
+        if verified.audiences().len() > 1 && verified.authorized_party().map(|id| id.as_str()) != Some(&self.client_id)
+        {
+            return Err(Error::Unavailable("The provider's ID token was issued to another client.".into()));
+        }
+        let subject = verified.subject().to_string();
 
         // The token is verified now. The name of the claim with the groups is not known in advance.
         let payload = BASE64_URL_SAFE_NO_PAD
@@ -115,7 +125,7 @@ impl Provider {
         let mut claims: Claims = serde_json::from_slice(&payload).map_err(failed)?;
         if let Some(url) = client.user_info_url().filter(|_| self.groups(&claims).is_none() || name(&claims).is_none())
         {
-            let request = webhook::client(url)?.get(url.as_str()).bearer_auth(tokens.access_token().secret());
+            let request = crate::http::client(url)?.get(url.as_str()).bearer_auth(tokens.access_token().secret());
             let more: Claims =
                 serde_json::from_slice(&request.send().await.map_err(failed)?.bytes().await.map_err(failed)?)
                     .unwrap_or_default();

@@ -53,7 +53,9 @@ impl Ping {
     /// It gives no times, so those of its first arrival stand, and a repeat changes nothing.
     pub fn update(&self, job: JobKey, external_id: String, now: Timestamp) -> WatchedUpdate {
         let last_words = || {
-            let line = self.body.rsplit(|byte| *byte == b'\n').find(|line| !line.trim_ascii().is_empty())?;
+            let lines = self.body.rsplit(|byte| *byte == b'\n').filter(|line| !line.trim_ascii().is_empty());
+            // runitor adds lines of its own, which are all there is if the command could not start.
+            let line = lines.clone().find(|line| !line.starts_with(b"[runitor] ")).or(lines.clone().next())?;
             text::error(&plain(line))
         };
         let (state, error) = match self.signal {
@@ -73,5 +75,23 @@ impl Ping {
             watched.update.add_lines([LineReport::Full { text, at, level: None, step: None }]);
         }
         watched
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_error_is_the_command_s_own_unless_only_runitor_spoke() {
+        let error = |body: &str| {
+            let (ping, job) = (
+                Ping { signal: Signal::Exit(1), rid: None, body: body.into() },
+                JobKey::new(model::job::Source::Ping, "", "a"),
+            );
+            ping.update(job, "1".into(), Timestamp(0)).update.execution.error.unwrap()
+        };
+        assert_eq!(error("disk full\n\n[runitor] exit status 1"), "Exit code 1: disk full");
+        assert_eq!(error("[runitor] no such file"), "Exit code 1: [runitor] no such file");
     }
 }

@@ -63,9 +63,7 @@ pub fn region_of(url: &str) -> Option<String> {
 
 impl Queue {
     pub fn new(url: &str, region: &str) -> Self {
-        let client = Client::builder()
-            .timeout(Duration::from_secs(WAIT_SECONDS + 20))
-            .redirect(reqwest::redirect::Policy::none());
+        let client = crate::http::builder(url).timeout(Duration::from_secs(WAIT_SECONDS + 20));
         Self { url: url.to_owned(), region: region.to_owned(), client: client.build() }
     }
 

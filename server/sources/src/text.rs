@@ -4,6 +4,7 @@ use std::sync::LazyLock;
 
 use model::execution::MAX_ERROR_CHARS;
 use model::job::MAX_NAME_CHARS;
+pub(crate) use model::text::cause;
 use model::text::shorten;
 use regex::Regex;
 
@@ -24,7 +25,31 @@ pub fn without_credentials(text: &str) -> String {
     CREDENTIAL.replace_all(text, "$1$3***$2").into_owned()
 }
 
-/// The innermost, which is the one that says what to mend.
-pub(crate) fn cause(error: &(dyn std::error::Error + 'static)) -> String {
-    std::iter::successors(Some(error), |error| error.source()).last().unwrap_or(error).to_string()
+pub(crate) fn names_secret(name: &str) -> bool {
+    const WORDS: [&str; 10] = [
+        "password",
+        "passwd",
+        "pwd",
+        "secret",
+        "token",
+        "credential",
+        "apikey",
+        "accesskey",
+        "privatekey",
+        "accountkey",
+    ];
+    let name = name.to_lowercase().replace(['_', '-', '.'], "");
+    WORDS.iter().any(|word| name.contains(word))
+}
+
+/// Whether an environment variable seems to hold a secret, rather than say where one is.
+pub fn is_secret_variable(name: &str, value: &str) -> bool {
+    let has_password = value
+        .split_once("://")
+        .and_then(|(_, rest)| rest.split_once('@'))
+        .is_some_and(|(user, _)| user.contains(':') && !user.contains('/'));
+    let name = name.to_uppercase();
+    let is_place =
+        ["PWD", "OLDPWD"].contains(&name.as_str()) || ["FILE", "PATH", "DIR"].iter().any(|place| name.ends_with(place));
+    has_password || (!is_place && (names_secret(&name) || name.contains("PASS") || name.contains("KEY")))
 }

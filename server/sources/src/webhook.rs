@@ -1,19 +1,14 @@
 //! The restart and cancel webhooks that any watched job may name.
 
-use std::time::Duration;
-
 use model::action::Action;
 use model::job::Job;
 use model::run::{Run, Window};
 use model::snapshot::Json;
 use model::{Error, Result, RunId, Timestamp};
-use reqwest::{Client, Url};
 use serde::Serialize;
 
+use crate::http::{client, host};
 use crate::text;
-
-const PATIENCE: Duration = Duration::from_secs(10);
-const MOST_URL_BYTES: usize = 2000;
 
 #[derive(Serialize)]
 struct Body<'a> {
@@ -26,25 +21,6 @@ struct Body<'a> {
     window: Option<Window>,
     input: Option<&'a Json>,
     by: &'a str,
-}
-
-pub fn check_url(text: &str) -> Result<String, String> {
-    let url =
-        Url::parse(text).ok().filter(|url| ["http", "https"].contains(&url.scheme()) && text.len() <= MOST_URL_BYTES);
-    url.map(String::from).ok_or("expected an address that begins with http:// or https://".into())
-}
-
-/// The rest of the address may be a secret.
-pub fn host(url: &str) -> String {
-    Url::parse(url).map(|url| url.origin().ascii_serialization()).unwrap_or_default()
-}
-
-/// It follows no redirect, which would turn a POST into a GET.
-pub(crate) fn client(url: &str) -> Result<Client> {
-    let client = Client::builder().redirect(reqwest::redirect::Policy::none()).timeout(PATIENCE);
-    // A machine without certificates can still reach a server that needs none.
-    let client = if url.starts_with("http://") { client.tls_certs_only([]) } else { client };
-    client.build().map_err(|error| Error::Unavailable(text::cause(&error)))
 }
 
 /// It is called once: a person is waiting, and can ask again.

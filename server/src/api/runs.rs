@@ -6,8 +6,8 @@ use model::action::Action;
 use model::areas::{History, RunDetail};
 use model::compare::Comparison;
 use model::definition::Method;
+use model::execution::Execution;
 use model::history::NamedRun;
-use model::report::StepReport;
 use model::run::{RunKind, Trigger};
 use model::step::{Kept, Step};
 use model::{JobId, Outcome, RunId, Status, Timestamp};
@@ -130,49 +130,29 @@ pub struct StepView {
 }
 
 impl From<Step> for StepView {
-    fn from(mut step: Step) -> Self {
-        let (snapshot, note, reused_from, called_run) =
-            (step.kept, step.note.take(), step.reused_from, step.called_run);
-        let StepReport {
-            name,
-            parent,
-            stage,
-            classification,
-            status,
-            outcome,
-            attempt,
-            started_at,
-            finished_at,
-            items,
-            rejected,
-            bytes,
-            error,
-            exit_code,
-            cpu_ms,
-            peak_memory_bytes,
-            output: _,
-        } = step.into();
+    fn from(step: Step) -> Self {
+        let Execution { state, started_at, finished_at, counts, error } = step.execution;
         Self {
-            name,
-            parent,
-            stage,
-            classification,
-            status,
-            outcome,
-            attempt,
+            name: step.name,
+            parent: step.parent,
+            stage: step.stage,
+            classification: step.classification,
+            status: state.status(),
+            outcome: state.outcome(),
+            attempt: Some(step.attempt),
             started_at,
             finished_at,
-            items,
-            rejected,
-            bytes,
+            items: counts.items,
+            rejected: counts.rejected,
+            bytes: counts.bytes,
             error,
-            exit_code,
-            cpu_ms,
-            peak_memory_bytes,
-            snapshot,
-            note,
-            reused_from,
-            called_run,
+            exit_code: step.exit_code,
+            cpu_ms: step.cpu_ms,
+            peak_memory_bytes: step.peak_bytes,
+            snapshot: step.kept,
+            note: step.note,
+            reused_from: step.reused_from,
+            called_run: step.called_run,
         }
     }
 }
@@ -183,6 +163,8 @@ pub struct RunWithSteps {
     pub run: RunView,
     /// Why it has not started, in words.
     pub waiting_for: Option<String>,
+    /// It ended longer ago than logs are kept.
+    pub log_expired: bool,
     /// In order, each before the steps within it. One that the run has not reached, or never did, is `scheduled`.
     pub steps: Vec<StepView>,
     /// In place of steps, if it was split.
@@ -190,11 +172,12 @@ pub struct RunWithSteps {
 }
 
 impl From<RunDetail> for RunWithSteps {
-    fn from(RunDetail { run, job, steps, shards, wait, .. }: RunDetail) -> Self {
+    fn from(RunDetail { run, job, steps, shards, wait, has_log_expired, .. }: RunDetail) -> Self {
         let view = |run| RunView::from(NamedRun { job: job.name.clone(), run });
         Self {
             run: view(run),
             waiting_for: wait.map(|wait| wait.to_string()),
+            log_expired: has_log_expired,
             steps: steps.into_iter().map(StepView::from).collect(),
             shards: shards.into_iter().map(view).collect(),
         }

@@ -1,3 +1,4 @@
+use std::collections::HashSet;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
@@ -26,6 +27,15 @@ impl Check {
         }
         let faulty: Vec<_> = files.iter().filter_map(|file| file.definition.as_ref().err()).collect();
         faulty.iter().copied().flatten().for_each(|problem| eprintln!("{problem}"));
+        let names = HashSet::<&str>::from_iter(files.iter().map(|file| file.name.as_str()));
+        for (file, job) in files.iter().filter_map(|file| Some((file, file.definition.as_ref().ok()?))) {
+            for leader in job.after.iter().filter(|leader| !names.contains(leader.as_str())) {
+                eprintln!(
+                    "Note: {} runs after \"{leader}\", which is none of these files. Is it a watched job?",
+                    file.name
+                );
+            }
+        }
         println!("{} checked, {} with problems.", counted(files.len() as i64, "job file"), faulty.len());
         Ok(if faulty.is_empty() { ExitCode::SUCCESS } else { ExitCode::FAILURE })
     }

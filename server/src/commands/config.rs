@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail};
-use clap::Command;
+use clap::{Arg, Command};
 use toml::Value;
 
 /// The commands that work on a server's own data.
@@ -41,15 +41,13 @@ fn read(file: &Path, serve: &Command) -> Result<Values> {
         let line = text[..error.span().map_or(0, |span| span.start)].matches('\n').count() + 1;
         anyhow::anyhow!("line {line}: {}", error.message())
     })?;
-    let (known, mut values) = (
-        Vec::from_iter(serve.get_arguments().filter_map(|flag| flag.get_long()).filter(|name| *name != "config")),
-        Values::new(),
-    );
+    let flags = || serve.get_arguments().filter(|flag| flag.get_long().is_some_and(|name| name != "config"));
+    let mut values = Values::new();
     for (key, value) in table {
         let name = key.to_lowercase().replace('_', "-");
-        if !known.contains(&name.as_str()) {
-            bail!("there is no key \"{key}\"; use {}", known.join(", "));
-        }
+        let Some(flag) = flags().find(|flag| flag.get_long() == Some(&name)) else {
+            bail!("there is no key \"{key}\"; use {}", Vec::from_iter(flags().filter_map(Arg::get_long)).join(", "));
+        };
         let text = |value: Value| match value {
             Value::String(path) if FOLDERS.contains(&name.as_str()) => {
                 Ok(file.with_file_name("").join(path).display().to_string())
@@ -60,11 +58,20 @@ fn read(file: &Path, serve: &Command) -> Result<Values> {
         };
         let listed = if let Value::Array(listed) = value { listed } else { vec![value] };
         let listed = listed.into_iter().map(text).collect::<Result<Vec<_>>>()?;
-        let takes_several = serve
-            .get_arguments()
-            .any(|flag| flag.get_long() == Some(&name) && matches!(flag.get_action(), clap::ArgAction::Append));
+        let takes_several = matches!(flag.get_action(), clap::ArgAction::Append);
         anyhow::ensure!(takes_several || listed.len() == 1, "{key}: expected one value");
+        listed.iter().try_for_each(|value| check(flag, value)).context(key.clone())?;
         anyhow::ensure!(values.insert(name, listed).is_none(), "{key} is given twice");
     }
     Ok(values)
+}
+
+/// Clap would blame the flag, and quote the value.
+fn check(flag: &Arg, value: &str) -> Result<()> {
+    let alone = Command::new("").no_binary_name(true).arg(Arg::new("it").value_parser(flag.get_value_parser().clone()));
+    let Err(error) = alone.try_get_matches_from(["--", value]) else { return Ok(()) };
+    match std::error::Error::source(&error) {
+        Some(why) => bail!("{why}"),
+        None => bail!("use {}", Vec::from_iter(flag.get_possible_values().iter().map(|one| one.get_name())).join(", ")),
+    }
 }

@@ -118,9 +118,9 @@ impl Server {
         let uploads = options.storage.data.join("uploads");
         _ = std::fs::remove_dir_all(&uploads);
         runner::make_private_folder(&uploads).with_context(|| format!("could not make {}", uploads.display()))?;
-        let listener = TcpListener::bind(&options.listen)
-            .await
-            .with_context(|| format!("could not listen on {}", options.listen))?;
+        let listener = TcpListener::bind(&options.listen).await.with_context(|| {
+            format!("could not listen on {}. Give another address, such as --listen 127.0.0.1:7701", options.listen)
+        })?;
         let db = options.storage.open().await?;
         let public_url =
             options.public_url.as_ref().map_or(format!("http://{}", reachable(listener.local_addr()?)), |url| {

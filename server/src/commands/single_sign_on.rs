@@ -40,8 +40,7 @@ impl Oidc {
         };
         let issuer = issuer.trim().trim_end_matches("/.well-known/openid-configuration").to_owned();
         let url = reqwest::Url::parse(&issuer).context("--oidc-issuer is not a URL")?;
-        let is_local = ["localhost", "127.0.0.1", "[::1]"].contains(&url.host_str().unwrap_or_default());
-        ensure!(url.scheme() == "https" || is_local, "--oidc-issuer must begin with https://");
+        ensure!(url.scheme() == "https" || sources::http::is_loopback(&url), "--oidc-issuer must begin with https://");
         ensure!(
             !self.oidc_group.is_empty(),
             "nobody could sign in through the provider. Give at least one --oidc-group GROUP=ROLE"

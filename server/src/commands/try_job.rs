@@ -91,7 +91,7 @@ async fn execute(file: &JobFile, request: Request, folder: &Path, zone: &Zone) -
 
     let (session, shutdown) = (engine.local_session("you"), Shutdown::default());
     let mut signals = super::StopSignals::listen()?;
-    let (mut changes, id) = (session.changes()?, session.trigger(&file.name, request).await?.run.id);
+    let (mut changes, id) = (engine.changes(), session.trigger(&file.name, request).await?.run.id);
     let name = AgentName { cluster: LOCAL_CLUSTER.into(), name: super::host_name() };
     let setting = Setting { name, slots: SLOTS, work_dir: folder.join("work"), jobs_dir: ".".into() };
     let agent = tokio::spawn(Agent::new(setting, Arc::new(engine.clone()))?.work(shutdown.clone()));

@@ -1,6 +1,5 @@
-//! The dashboard's buttons. Each acts, and then leads back to a page that says what happened.
+//! The buttons of jobs, runs and saved views.
 
-use app::Notice;
 use app::links::{JOBS, Link};
 use axum::extract::Path;
 use axum::http::HeaderMap;
@@ -15,65 +14,13 @@ use model::history::Shelf;
 use model::hold::HoldKind;
 use model::run::{Trigger, Window};
 use model::snapshot::typed_json;
-use model::time::{DAY, MINUTE};
+use model::time::DAY;
 use model::typed::{parse_time, parse_time_ahead};
 use model::{Error, JobId, Result, RunId, State, Timestamp};
 
 use super::auth::set_cookie;
+use super::form::{Done, Fields};
 use super::pages::{CHOSEN_ZONE_COOKIE, zone_of};
-
-pub(super) const NOTICE_COOKIE: &str = "runboard_notice";
-
-/// All that any of the forms sends.
-#[derive(Default, serde::Deserialize)]
-#[serde(default)]
-pub(super) struct Fields {
-    pub back: String,
-    pub input: String,
-    pub at: String,
-    pub from: String,
-    pub to: String,
-    pub reason: String,
-    pub until: String,
-    pub step: String,
-    pub name: String,
-    pub query: String,
-    pub zone: String,
-    pub ids: String,
-    pub at_once: bool,
-    pub limit: String,
-    pub paused: Option<bool>,
-    pub panel: String,
-    pub verb: String,
-    pub backlog: Option<Backlog>,
-    pub key: Option<String>,
-    pub up_to: Option<String>,
-    pub whole: bool,
-}
-
-/// Where to go next, and what to say there.
-pub(super) type Done = Result<(Link, String)>;
-
-impl Fields {
-    pub fn back(&self) -> Link {
-        Link::local(&self.back).without_dialog()
-    }
-
-    /// After a failure a dialog stays open, so that what was typed can be mended.
-    pub fn lead_on(&self, headers: &HeaderMap, done: Done) -> Response {
-        self.lead_on_showing(headers, done, None)
-    }
-
-    pub fn lead_on_showing(&self, headers: &HeaderMap, done: Done, secret: Option<String>) -> Response {
-        let (link, text, failed) = match done {
-            Ok((link, text)) => (link, text, false),
-            Err(error) => (Link::local(&self.back), error.to_string(), true),
-        };
-        let notice = Notice { text: model::text::shorten(&text, 300).into_owned(), failed, secret };
-        let notice = serde_json::to_string(&notice).expect("a notice is plain data");
-        (set_cookie(headers, NOTICE_COOKIE, &notice, MINUTE), Redirect::to(&link.to_string())).into_response()
-    }
-}
 
 pub(super) async fn on_job(
     Extension(session): Extension<Session>,
@@ -145,7 +92,17 @@ async fn act_on_job(session: &Session, id: JobId, action: &str, form: &Fields, z
         (hold, None) => {
             let kind: HoldKind = hold.parse()?;
             session.hold(name, kind, Some(form.reason.clone()), ahead(&form.until)?).await?;
-            (back, format!("{name} {}.", ["was paused", "was parked", "holds its writes"][kind as usize]))
+            (
+                back,
+                format!(
+                    "{name} {}.",
+                    match kind {
+                        HoldKind::Pause => "was paused",
+                        HoldKind::Park => "was parked",
+                        HoldKind::PauseWriting => "holds its writes",
+                    }
+                ),
+            )
         }
     })
 }
@@ -186,7 +143,29 @@ async fn act_on_run(session: &Session, id: RunId, action: &str, form: &Fields) -
     Ok((form.back().selecting(again), format!("Run #{id} was restarted as #{again}.")))
 }
 
-pub(super) fn in_words(action: Action, Acted { run, needless }: &Acted) -> String {
+pub(super) async fn cancel(
+    Extension(session): Extension<Session>,
+    headers: HeaderMap,
+    Form(form): Form<Fields>,
+) -> Response {
+    form.lead_on(&headers, cancel_runs(&session, &form).await)
+}
+
+async fn cancel_runs(session: &Session, form: &Fields) -> Done {
+    let mut said = Vec::new();
+    for id in form.ids.split(',') {
+        let id: RunId = id.parse().map_err(|_| Error::invalid("No run was named."))?;
+        let acted = if form.at_once {
+            session.cancel_and_continue(id).await?
+        } else {
+            session.act(Action::Cancel, id, Trigger::Manual).await?
+        };
+        said.push(in_words(Action::Cancel, &acted));
+    }
+    Ok((form.back(), said.join(" ")))
+}
+
+fn in_words(action: Action, Acted { run, needless }: &Acted) -> String {
     let id = run.run.id;
     match (needless, run.run.state()) {
         (Some(why), _) => format!("Run #{id} was left as it is. {why}"),

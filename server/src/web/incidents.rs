@@ -14,7 +14,7 @@ use model::incident::IncidentAction;
 use model::typed::{parse_count, parse_duration, parse_time_ahead};
 use model::{Error, Result};
 
-use super::actions::{Done, Fields};
+use super::form::{Done, Fields};
 use super::pages::{Viewing, zone_of};
 
 pub(super) async fn act(

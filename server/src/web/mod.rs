@@ -6,6 +6,7 @@ mod assets;
 mod auth;
 mod bodies;
 mod events;
+mod form;
 mod guards;
 mod hooks;
 mod incidents;
@@ -14,6 +15,7 @@ mod monitor;
 mod pages;
 mod pings;
 mod problem;
+mod refreshes;
 mod settings;
 mod single_sign_on;
 mod sources;
@@ -49,7 +51,8 @@ pub struct App {
     session_cookie: Arc<str>,
     single_sign_on: Option<Arc<SingleSignOn>>,
     requests: Arc<metrics::Requests>,
-    turns: Arc<events::Turns>,
+    news: events::News,
+    refreshes: Arc<refreshes::Refreshes>,
     /// It takes no more work, and is waiting for its runs to end.
     pub draining: CancellationToken,
     pub shutdown: CancellationToken,
@@ -58,11 +61,12 @@ pub struct App {
 impl App {
     pub fn new(engine: Engine, port: u16, demo: bool, single_sign_on: Option<SingleSignOn>) -> Self {
         Self {
+            news: events::gather(engine.changes()),
             engine,
             site: Arc::new(assets::site(demo, single_sign_on.is_some())),
             single_sign_on: single_sign_on.map(Arc::new),
             requests: Arc::default(),
-            turns: Arc::default(),
+            refreshes: Arc::default(),
             draining: CancellationToken::new(),
             session_cookie: format!("runboard_session_{port}").into(),
             shutdown: CancellationToken::new(),
@@ -78,20 +82,31 @@ pub fn router(app: App, hosts: Hosts) -> Router {
         .route("/sign-in/provider", get(single_sign_on::leave))
         .route("/sign-in/callback", get(single_sign_on::come_back))
         .nest(model::agent::PROTOCOL_PATH, agents::router());
-    let signed_in = Router::new()
-        .route("/", get(async || Redirect::to(&app::links::served(app::links::JOBS))))
+    let worth_compressing = DefaultPredicate::new().and(SizeAbove::new(1024));
+    let compression = CompressionLayer::new().quality(CompressionLevel::Fastest).compress_when(worth_compressing);
+    let live_pages = Router::new()
         .route(app::links::JOBS, get(pages::jobs))
+        .route("/jobs/{id}", get(pages::job))
         .route(app::links::HISTORY, get(pages::history))
         .route(app::links::MONITOR, get(pages::monitor))
         .route(app::links::INCIDENTS, get(pages::incidents))
         .route("/incidents/{id}", get(pages::incident))
-        .route("/incidents/{id}/{action}", post(incidents::act))
-        .route(app::links::BULK, get(pages::bulks).post(incidents::begin_bulk))
-        .route("/bulk/{id}/{action}", post(incidents::steer_bulk))
+        .route(app::links::BULK, get(pages::bulks))
         .route(app::links::ALERTS, get(pages::alerts))
+        .route(app::links::CLUSTERS, get(pages::clusters))
+        .route(app::links::SOURCES, get(pages::sources))
+        // Here too, so that a page which is shared is compressed once.
+        .route_layer(compression.clone())
+        .route_layer(from_fn_with_state(app.clone(), refreshes::share));
+    let signed_in = Router::new()
+        .route("/", get(async || Redirect::to(&app::links::served(app::links::JOBS))))
+        .merge(live_pages)
+        .route("/incidents/{id}/{action}", post(incidents::act))
+        .route(app::links::BULK, post(incidents::begin_bulk))
+        .route("/bulk/{id}/{action}", post(incidents::steer_bulk))
         .route("/alerts/{action}", post(incidents::set_alerts))
-        .route(app::links::CLUSTERS, get(pages::clusters).post(monitor::act_on_cluster))
-        .route(app::links::SOURCES, get(pages::sources).post(sources::act))
+        .route(app::links::CLUSTERS, post(monitor::act_on_cluster))
+        .route(app::links::SOURCES, post(sources::act))
         .route(app::links::UPLOAD, post(sources::upload).layer(DefaultBodyLimit::disable()))
         .route("/jobs/{id}/watch", post(sources::watch))
         .route(app::links::QUERY, get(pages::query))
@@ -103,11 +118,10 @@ pub fn router(app: App, hosts: Hosts) -> Router {
         .route("/find", get(pages::find))
         .route("/fn/{name}", post(pages::server_function))
         .route("/events", get(events::stream))
-        .route("/jobs/{id}", get(pages::job))
         .route(app::links::EXPORT, get(pages::export))
         .route("/jobs/{id}/{action}", post(actions::on_job).layer(DefaultBodyLimit::max(crate::api::BODY_BYTES)))
         .route("/runs/{id}/{action}", post(actions::on_run).layer(DefaultBodyLimit::max(crate::api::BODY_BYTES)))
-        .route("/cancel", post(monitor::cancel))
+        .route("/cancel", post(actions::cancel))
         .route("/queues", post(monitor::configure_queue))
         .route("/tasks", post(monitor::arrange_panel))
         .route("/saved/{shelf}/save", post(actions::save).layer(DefaultBodyLimit::max(4 * SMALL_BODY_BYTES)))
@@ -118,9 +132,8 @@ pub fn router(app: App, hosts: Hosts) -> Router {
         .fallback(pages::not_found)
         .layer(RequestBodyTimeoutLayer::new(bodies::LONGEST_STALL))
         .layer(from_fn(bodies::take_turns))
-        .layer(from_fn_with_state(app.clone(), events::time_refresh))
         .layer(from_fn_with_state(app.clone(), auth::require));
-    let worth_compressing = DefaultPredicate::new().and(SizeAbove::new(1024));
+
     let guard_host = from_fn(move |request, next| hosts.clone().guard(request, next));
     // A ping carries no cookie, may come from any site, and is answered as Healthchecks answers.
     let pings = Router::new()
@@ -140,7 +153,7 @@ pub fn router(app: App, hosts: Hosts) -> Router {
         .layer(from_fn_with_state(app.requests.clone(), metrics::time))
         .with_state(app)
         .layer(map_response(guards::add_headers))
-        .layer(CompressionLayer::new().quality(CompressionLevel::Fastest).compress_when(worth_compressing));
+        .layer(compression);
     // The routes are at the root too, for those who reach the server without its proxy.
     match app::links::base() {
         "" => site,

@@ -5,37 +5,12 @@ use axum::response::{IntoResponse, Redirect, Response};
 use axum::{Extension, Form};
 use engine::Session;
 use engine::access::SESSION_MS;
-use model::action::Action;
 use model::cluster::ClusterAction;
-use model::run::Trigger;
-use model::{Error, RunId};
 
-use super::actions::{Done, Fields, in_words};
 use super::auth::set_cookie;
+use super::form::Fields;
 
 pub(super) const PANEL_COOKIE: &str = "runboard_tasks";
-
-pub(super) async fn cancel(
-    Extension(session): Extension<Session>,
-    headers: HeaderMap,
-    Form(form): Form<Fields>,
-) -> Response {
-    form.lead_on(&headers, cancel_runs(&session, &form).await)
-}
-
-async fn cancel_runs(session: &Session, form: &Fields) -> Done {
-    let mut said = Vec::new();
-    for id in form.ids.split(',') {
-        let id: RunId = id.parse().map_err(|_| Error::invalid("No run was named."))?;
-        let acted = if form.at_once {
-            session.cancel_and_continue(id).await?
-        } else {
-            session.act(Action::Cancel, id, Trigger::Manual).await?
-        };
-        said.push(in_words(Action::Cancel, &acted));
-    }
-    Ok((form.back(), said.join(" ")))
-}
 
 pub(super) async fn configure_queue(
     Extension(session): Extension<Session>,
@@ -61,7 +36,11 @@ pub(super) async fn act_on_cluster(
     let act = async {
         let action: ClusterAction = form.verb.parse()?;
         session.act_on_cluster(&form.name, action).await?;
-        let done = ["was started", "was stopped", "takes no new runs"][action as usize];
+        let done = match action {
+            ClusterAction::Start => "was started",
+            ClusterAction::Stop => "was stopped",
+            ClusterAction::Drain => "takes no new runs",
+        };
         Ok((form.back(), format!("The cluster “{}” {done}.", form.name)))
     };
     form.lead_on(&headers, act.await)

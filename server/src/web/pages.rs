@@ -14,19 +14,20 @@ use engine::Session;
 use engine::calendar::Zone;
 use model::Error;
 
-use super::actions::NOTICE_COOKIE;
 use super::auth::{cookie, is_https, set_cookie, wants_page};
+use super::form::NOTICE_COOKIE;
 use super::{App, Problem};
 
 pub(super) const ISLANDS_HEADER: &str = "runboard-islands";
 pub(super) const REFRESH_HEADER: &str = "runboard-refresh";
 
+pub(super) const ZONE_COOKIE: &str = "runboard_zone";
 pub(super) const CHOSEN_ZONE_COOKIE: &str = "runboard_chosen_zone";
 
 /// The viewer's zone, and whether they chose it. Otherwise it is the one that their browser told.
 pub(super) fn zone_of(headers: &HeaderMap) -> (Zone, bool) {
-    let [chosen, told] = [CHOSEN_ZONE_COOKIE, "runboard_zone"]
-        .map(|name| cookie(headers, name).and_then(|name| Zone::named(&name).ok()));
+    let [chosen, told] =
+        [CHOSEN_ZONE_COOKIE, ZONE_COOKIE].map(|name| cookie(headers, name).and_then(|name| Zone::named(&name).ok()));
     let is_chosen = chosen.is_some();
     (chosen.or(told).unwrap_or(Zone::UTC), is_chosen)
 }

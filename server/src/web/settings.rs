@@ -14,7 +14,7 @@ use model::retention::Retention;
 use model::typed::parse_time_ahead;
 
 use super::Problem;
-use super::actions::Fields;
+use super::form::Fields;
 use super::pages::zone_of;
 
 pub(super) async fn act(

@@ -11,7 +11,7 @@ use model::import::{ImportFormat, ImportOptions};
 use model::watch::WatchForm;
 use model::{Error, JobId, Result};
 
-use super::actions::Fields;
+use super::form::Fields;
 
 pub(super) async fn act(
     Extension(session): Extension<Session>,
@@ -58,7 +58,10 @@ pub(super) async fn watch(
 pub(super) async fn upload(Extension(session): Extension<Session>, headers: HeaderMap, parts: Multipart) -> Response {
     match receive(&session, parts).await {
         Ok(id) => Redirect::to(&Link::to(SOURCES).opening("import", id).to_string()).into_response(),
-        Err(error) => Fields { back: SOURCES.into(), ..Fields::default() }.lead_on(&headers, Err(error)),
+        Err(error) => {
+            let back = Link::to(SOURCES).with("dialog", "upload").to_string();
+            Fields { back, ..Fields::default() }.lead_on(&headers, Err(error))
+        }
     }
 }
 

@@ -155,6 +155,15 @@ pub async fn save(tx: &mut Tx, bulk: &Bulk) -> Result<()> {
     .await
 }
 
+/// They go last, and as many places at the front, whose turns are over, make room for them.
+pub async fn give_another_turn(tx: &mut Tx, bulk: &mut Bulk, runs: &[RunId]) -> Result<()> {
+    let ids: Option<Vec<u8>> = tx.first(sql!("SELECT ids FROM bulk_runs WHERE bulk_id = ?", bulk.id), Row::get).await?;
+    let (mut ids, last) = (ids.unwrap_or_default(), pack_numbers(runs.iter().map(|run| run.0)));
+    ids.extend(&last);
+    bulk.begun -= runs.len() as i64;
+    tx.execute(sql!("UPDATE bulk_runs SET ids = ? WHERE bulk_id = ?", &ids[last.len()..], bulk.id)).await
+}
+
 /// Those whose turn is next.
 pub async fn next_runs(conn: &mut Conn, bulk: &Bulk, count: usize) -> Result<Vec<RunId>> {
     let select = "SELECT substr(ids, CAST(? AS INTEGER), CAST(? AS INTEGER)) FROM bulk_runs WHERE bulk_id = ?";

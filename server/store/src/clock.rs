@@ -16,7 +16,12 @@ pub enum Reading {
 
 impl Reading {
     fn name(self) -> &'static str {
-        ["clock", "clock_before_leap", "clock_set_back_from", "clock_set_back_to"][self as usize]
+        match self {
+            Self::Latest => "clock",
+            Self::BeforeLeap => "clock_before_leap",
+            Self::SetBackFrom => "clock_set_back_from",
+            Self::SetBackTo => "clock_set_back_to",
+        }
     }
 
     pub async fn get(self, conn: &mut Conn) -> Result<Timestamp> {

@@ -1,7 +1,7 @@
 //! Opening a database: settings and migrations.
 
 use std::fs::File;
-use std::os::unix::fs::OpenOptionsExt;
+use std::os::unix::fs::{FileExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -74,9 +74,25 @@ pub(crate) fn check_format(known: &Migrator, applied: &[(i64, Vec<u8>)]) -> Resu
     Ok(())
 }
 
+/// SQLite would apply the WAL of the database that a backup has replaced to that backup, and ruin it.
+fn check_not_beside_old_wal(path: &Path) -> Result<()> {
+    const WRITE_VERSION_AT: u64 = 18;
+    const WITHOUT_WAL: [u8; 1] = [1];
+    let (wal, mut version) = (PathBuf::from(format!("{}-wal", path.display())), [0]);
+    _ = File::open(path).and_then(|file| file.read_exact_at(&mut version, WRITE_VERSION_AT));
+    if version == WITHOUT_WAL && wal.metadata().is_ok_and(|wal| wal.len() > 0) {
+        let wal = wal.display();
+        return Err(Error::Conflict(format!(
+            "It was restored, but {wal} is of the database that it replaced. Remove that file."
+        )));
+    }
+    Ok(())
+}
+
 async fn open_sqlite(path: &Path) -> Result<Db> {
     let options =
         SqliteConnectOptions::new().filename(path).busy_timeout(Duration::from_secs(10)).disable_statement_logging();
+    check_not_beside_old_wal(path)?;
     // Only read, since even opening it to write changes the file.
     let mut applied = Vec::new();
     if let Ok(mut reading) = options.clone().read_only(true).connect().await {

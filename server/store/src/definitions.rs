@@ -6,6 +6,7 @@ use model::plan::StepDefinition;
 use model::{JobId, Result, Timestamp};
 
 use crate::db::failed;
+use crate::jobs::{UPDATE, UPDATE_SUMMARIES};
 use crate::{Conn, Row, Sql, Tx, jobs};
 
 /// An own job with its current definition.
@@ -101,9 +102,11 @@ pub async fn define(tx: &mut Tx, change: &Change<'_>, now: Timestamp) -> Result<
     .await?;
     let (reads, writes) = (definition.source.as_ref(), definition.target.as_ref());
     tx.execute(sql!(
-        "UPDATE jobs SET revision = revision + 1, origin = ?, version = ?, retired = ?, timed_since = ?, description = ?, starts = ?, queue = ?,
+        format!(
+            "{UPDATE} origin = ?, version = ?, retired = ?, timed_since = ?, description = ?, starts = ?, queue = ?,
         cluster = ?, max_running = ?, has_writes = ?, takes_messages = ?,
-        reads_kind = ?, reads_name = ?, writes_kind = ?, writes_name = ? WHERE id = ?",
+        reads_kind = ?, reads_name = ?, writes_kind = ?, writes_name = ? WHERE id = ?"
+        ),
         origin,
         version,
         retired,
@@ -122,12 +125,7 @@ pub async fn define(tx: &mut Tx, change: &Change<'_>, now: Timestamp) -> Result<
         job,
     ))
     .await?;
-    tx.execute(sql!(
-        "UPDATE job_summaries SET revision = revision + 1, rank = ? WHERE job_id = ?",
-        -definition.priority,
-        job
-    ))
-    .await?;
+    tx.execute(sql!(format!("{UPDATE_SUMMARIES} rank = ? WHERE job_id = ?"), -definition.priority, job)).await?;
     let unfollow = sql!("DELETE FROM followers WHERE job_id = ? AND leader NOT IN", job);
     tx.execute(unfollow.then(Sql::list(definition.after.iter().map(String::as_str).chain([""])))).await?;
     let rows = definition.after.iter().map(|leader| args![leader.as_str(), job, now]).collect();
@@ -155,4 +153,11 @@ pub async fn followers(conn: &mut Conn, leaders: &[JobId]) -> Result<Vec<Followe
         Ok(Follower { leader: row.get()?, leader_name: row.get()?, job: row.get()?, since: row.get()? })
     })
     .await
+}
+
+/// The names of jobs that wait for one that does not exist, each with the name that it waits for.
+pub async fn leaderless(conn: &mut Conn, limit: usize) -> Result<Vec<(String, String)>> {
+    let select = "SELECT name, leader FROM followers CROSS JOIN jobs WHERE id = job_id AND removal IS NULL AND retired = 0
+        AND NOT EXISTS (SELECT 1 FROM jobs AS led WHERE led.name = leader AND led.removal IS NULL) ORDER BY leader, job_id";
+    conn.all(sql!(select).limit(limit), |row| Ok((row.get()?, row.get()?))).await
 }

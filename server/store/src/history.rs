@@ -66,6 +66,19 @@ impl Selection {
         let newest = sql!(NEWEST_FIRST).limit(limit);
         self.ranges(&rest.then(newest.clone())).then(newest)
     }
+
+    /// What `select` gives for each job, oldest first. One union of all their ranges would take far longer.
+    async fn places(&self, conn: &mut Conn, select: impl Fn(&Self) -> Sql) -> Result<Vec<(Cursor, State)>> {
+        let statements = match &self.jobs {
+            _ if self.is_empty() => Vec::new(),
+            Some(jobs) => jobs.iter().map(|job| select(&Self { jobs: Some(vec![*job]), ..self.clone() })).collect(),
+            None => vec![select(self)],
+        };
+        let read = |row: &mut Row| Ok((Cursor { id: row.get()?, scheduled_at: row.get()? }, row.get()?));
+        let mut places = conn.gather(statements, read).await?;
+        places.sort_unstable_by_key(|(place, _)| (place.scheduled_at, place.id));
+        Ok(places)
+    }
 }
 
 pub(crate) async fn named_runs(conn: &mut Conn, page: Sql) -> Result<Vec<NamedRun>> {
@@ -87,8 +100,9 @@ pub async fn page(
     cursor: Option<Cursor>,
     limit: usize,
 ) -> Result<Vec<NamedRun>> {
-    if selection.is_empty() {
-        return Ok(Vec::new());
+    if selection.is_empty() || selection.jobs.as_ref().is_some_and(|jobs| jobs.len() > 1) {
+        let places = matching(conn, selection, &[], [cursor, None], limit).await?;
+        return with_ids(conn, &Vec::from_iter(places.into_iter().map(|(place, _)| place.id))).await;
     }
     named_runs(conn, selection.newest(selection.between(cursor, None), limit)).await
 }
@@ -100,10 +114,6 @@ pub async fn with_ids(conn: &mut Conn, ids: &[RunId]) -> Result<Vec<NamedRun>> {
     named_runs(conn, sql!("SELECT id, scheduled_at FROM runs WHERE id IN").then(Sql::list(ids.iter().copied()))).await
 }
 
-fn read_place(row: &mut Row) -> Result<Cursor> {
-    Ok(Cursor { id: row.get()?, scheduled_at: row.get()? })
-}
-
 /// How far below `cursor` one can go before some range has given `rows` runs. `None` if none has that many.
 pub async fn slice_floor(
     conn: &mut Conn,
@@ -111,12 +121,9 @@ pub async fn slice_floor(
     cursor: Option<Cursor>,
     rows: usize,
 ) -> Result<Option<Cursor>> {
-    if selection.is_empty() {
-        return Ok(None);
-    }
     let nth =
         selection.between(cursor, None).then(NEWEST_FIRST).then(sql!("LIMIT 1 OFFSET CAST(? AS BIGINT) + 0", rows - 1));
-    conn.first(selection.ranges(&nth).then(NEWEST_FIRST).then("LIMIT 1"), read_place).await
+    Ok(selection.places(conn, |one| one.ranges(&nth)).await?.pop().map(|(place, _)| place))
 }
 
 /// The runs of a slice that meet the conditions, newest first. Of the input and the log, only that there is one is looked at.
@@ -127,13 +134,10 @@ pub async fn matching(
     [cursor, floor]: [Option<Cursor>; 2],
     limit: usize,
 ) -> Result<Vec<(Cursor, State)>> {
-    if selection.is_empty() {
-        return Ok(Vec::new());
-    }
     let rest = conditions
         .iter()
         .fold(selection.between(cursor, floor), |rest, condition| rest.then("AND").then(clause(condition)));
-    conn.all(selection.newest(rest, limit), |row| Ok((read_place(row)?, row.get()?))).await
+    Ok(selection.places(conn, |one| one.newest(rest.clone(), limit)).await?.into_iter().rev().take(limit).collect())
 }
 
 fn clause(condition: &Condition) -> Sql {
@@ -180,12 +184,7 @@ fn clause(condition: &Condition) -> Sql {
 
 /// The place of the selection's run after its `count` oldest.
 pub async fn after_oldest(conn: &mut Conn, selection: &Selection, count: usize) -> Result<Option<Cursor>> {
-    if selection.is_empty() {
-        return Ok(None);
-    }
     let oldest = sql!("ORDER BY scheduled_at, id").limit(count + 1);
-    let places = conn
-        .all(selection.ranges(&selection.between(None, None).then(oldest.clone())).then(oldest), read_place)
-        .await?;
-    Ok(places.get(count).copied())
+    let select = |one: &Selection| one.ranges(&one.between(None, None).then(oldest.clone())).then(oldest.clone());
+    Ok(selection.places(conn, select).await?.get(count).map(|(place, _)| *place))
 }

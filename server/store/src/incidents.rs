@@ -49,8 +49,10 @@ pub async fn with_ids(conn: &mut Conn, ids: impl IntoIterator<Item = i64>) -> Re
 
 /// Newest first.
 pub async fn page(conn: &mut Conn, status: Option<IncidentStatus>, before: i64, limit: usize) -> Result<Vec<Incident>> {
-    let status =
-        status.map_or("", |status| ["resolved_at IS NULL AND", "resolved_at IS NOT NULL AND"][status as usize]);
+    let status = status.map_or("", |status| match status {
+        IncidentStatus::Open => "resolved_at IS NULL AND",
+        IncidentStatus::Resolved => "resolved_at IS NOT NULL AND",
+    });
     conn.all(select(sql!(format!("{status} id < ? ORDER BY id DESC"), before)).limit(limit), read).await
 }
 

@@ -70,18 +70,41 @@ fn read_own(row: &mut Row) -> Result<Option<OwnJob>> {
     }))
 }
 
-/// In order of id.
-pub async fn revisions(conn: &mut Conn) -> Result<Vec<(JobId, i64)>> {
-    // Apart, so that each reads its narrow index alone.
-    let select = "SELECT id, revision FROM jobs UNION ALL SELECT job_id, revision FROM job_summaries";
-    let mut both: Vec<(JobId, i64)> = conn.all(sql!(select), |row| Ok((row.get()?, row.get()?))).await?;
-    both.sort();
-    Ok(both.chunk_by(|a, b| a.0 == b.0).map(|job| (job[0].0, job.iter().map(|(_, revision)| revision).sum())).collect())
+/// How every update of these tables begins.
+pub(crate) const UPDATE: &str = "UPDATE jobs SET revision = (SELECT MAX(revision) + 1 FROM jobs),";
+pub(crate) const UPDATE_SUMMARIES: &str =
+    "UPDATE job_summaries SET revision = (SELECT MAX(revision) + 1 FROM job_summaries),";
+
+/// How far the changes to jobs have come. The default is before the first.
+#[derive(Clone, Copy, Default, PartialEq)]
+pub struct Revision {
+    /// A removal may lower the rest.
+    pub removals: i64,
+    newest_job: i64,
+    of_jobs: i64,
+    of_summaries: i64,
+}
+
+pub async fn revision(conn: &mut Conn) -> Result<Revision> {
+    let select = "SELECT value, COALESCE((SELECT MAX(id) FROM jobs), 0), COALESCE((SELECT MAX(revision) FROM jobs), 0),
+        COALESCE((SELECT MAX(revision) FROM job_summaries), 0) FROM counters WHERE name = 'jobs_removed'";
+    let read = |row: &mut Row| {
+        Ok(Revision { removals: row.get()?, newest_job: row.get()?, of_jobs: row.get()?, of_summaries: row.get()? })
+    };
+    Ok(conn.first(sql!(select), read).await?.unwrap_or_default())
+}
+
+pub async fn changed_since(conn: &mut Conn, since: Revision) -> Result<Vec<JobId>> {
+    let select = "SELECT id FROM jobs WHERE id > ? UNION ALL SELECT id FROM jobs WHERE revision > ?
+        UNION ALL SELECT job_id FROM job_summaries WHERE revision > ?";
+    let mut ids = conn.all(sql!(select, since.newest_job, since.of_jobs, since.of_summaries), Row::get).await?;
+    ids.sort_unstable();
+    ids.dedup();
+    Ok(ids)
 }
 
 pub async fn with_ids(conn: &mut Conn, ids: &[JobId]) -> Result<Vec<Job>> {
-    conn.gather(ids.chunks(256).map(|ids| select(sql!("id IN").then(Sql::list(ids.iter().copied())))).collect(), read)
-        .await
+    conn.gather(select("id IN").for_each_few(ids.iter().copied()), read).await
 }
 
 pub async fn get(conn: &mut Conn, id: JobId) -> Result<Option<Job>> {
@@ -118,13 +141,10 @@ pub async fn distinct(conn: &mut Conn, column: &'static str, holding: &str, limi
 }
 
 pub async fn ids(conn: &mut Conn, source: Source, namespace: &str, names: &[&str]) -> Result<Vec<(String, JobId)>> {
-    let select = |names: &[&str]| {
-        // Joining the empty text keeps the planner on the index of names.
-        let select =
-            "SELECT name, id FROM jobs WHERE source || '' = ? AND namespace = ? AND removal IS NULL AND name IN";
-        sql!(select, source.as_str(), namespace).then(Sql::list(names.iter().copied()))
-    };
-    conn.gather(names.chunks(256).map(select).collect(), |row| Ok((row.get()?, row.get()?))).await
+    // Joining the empty text keeps the planner on the index of names.
+    let select = "SELECT name, id FROM jobs WHERE source || '' = ? AND namespace = ? AND removal IS NULL AND name IN";
+    let select = sql!(select, source.as_str(), namespace).for_each_few(names.iter().copied());
+    conn.gather(select, |row| Ok((row.get()?, row.get()?))).await
 }
 
 /// How many jobs a namespace has, or how many of one family.
@@ -152,18 +172,12 @@ pub async fn insert(tx: &mut Tx, jobs: &[(JobId, &JobKey)], now: Timestamp) -> R
 pub async fn set_holds(tx: &mut Tx, job: JobId, holds: &[Hold]) -> Result<()> {
     let json = Arg::json((!holds.is_empty()).then_some(&holds));
     let ends_at = holds.iter().filter_map(|hold| hold.until).min();
-    tx.execute(sql!(
-        "UPDATE jobs SET revision = revision + 1, holds = ?, hold_ends_at = ? WHERE id = ?",
-        json,
-        ends_at,
-        job
-    ))
-    .await
+    tx.execute(sql!(format!("{UPDATE} holds = ?, hold_ends_at = ? WHERE id = ?"), json, ends_at, job)).await
 }
 
 pub async fn set_progress(tx: &mut Tx, job: JobId, progress: Option<Progress>) -> Result<()> {
     tx.execute(sql!(
-        "UPDATE jobs SET revision = revision + 1, windows_done_to = ?, window_due_at = ?, window_stopped_by = ? WHERE id = ?",
+        format!("{UPDATE} windows_done_to = ?, window_due_at = ?, window_stopped_by = ? WHERE id = ?"),
         progress.map(|progress| progress.done_to),
         progress.and_then(|progress| progress.due_at),
         progress.and_then(|progress| progress.stopped_by),
@@ -173,5 +187,5 @@ pub async fn set_progress(tx: &mut Tx, job: JobId, progress: Option<Progress>) -
 }
 
 pub async fn set_webhook_secret(tx: &mut Tx, job: JobId, secret: &str) -> Result<()> {
-    tx.execute(sql!("UPDATE jobs SET revision = revision + 1, webhook_secret = ? WHERE id = ?", secret, job)).await
+    tx.execute(sql!(format!("{UPDATE} webhook_secret = ? WHERE id = ?"), secret, job)).await
 }

@@ -16,16 +16,6 @@ pub async fn running_jobs(conn: &mut Conn) -> Result<Vec<(JobId, i64, RunId)>> {
     conn.all(sql!(select), |row| Ok((row.get()?, row.get()?, row.get()?))).await
 }
 
-/// The jobs with queued runs, then with parked ones, then with scheduled ones; each by its oldest.
-pub async fn waiting_jobs(conn: &mut Conn, limit: usize) -> Result<Vec<JobId>> {
-    let oldest = "COALESCE(oldest_queued, oldest_parked, oldest_scheduled)";
-    let select = format!(
-        "SELECT job_id FROM job_summaries WHERE {oldest} IS NOT NULL
-        ORDER BY oldest_queued IS NULL, COALESCE(oldest_queued, oldest_parked) IS NULL, {oldest}, job_id"
-    );
-    conn.all(sql!(select).limit(limit), Row::get).await
-}
-
 pub const WAITING: [State; 3] = [State::Queued, State::Parked, State::Scheduled];
 
 /// For each job, how many of its runs are in each of [`WAITING`], and the first of them all.

@@ -1,8 +1,8 @@
 //! A debug build checks each statement the first time that it runs on SQLite, so every test also tests the plans.
 
 use std::collections::BTreeSet;
-use std::sync::{Mutex, PoisonError};
 
+use parking_lot::Mutex;
 use rusqlite::{Connection, params_from_iter};
 
 use crate::Sql;
@@ -14,7 +14,7 @@ const WHOLE_TABLE: &str = "/* whole table */";
 
 pub(crate) fn check(connection: &Connection, sql: &Sql) {
     static CHECKED: Mutex<BTreeSet<String>> = Mutex::new(BTreeSet::new());
-    let checked = || CHECKED.lock().unwrap_or_else(PoisonError::into_inner);
+    let checked = || CHECKED.lock();
     if checked().contains(&sql.text) {
         return;
     }
@@ -28,7 +28,7 @@ fn fault(connection: &Connection, sql: &Sql) -> rusqlite::Result<Option<String>>
     let text = &sql.text;
     let changes_a_job = ["UPDATE jobs ", "UPDATE job_summaries "].iter().any(|start| text.starts_with(start))
         || (text.starts_with("INSERT INTO job_summaries ") && text.contains("DO UPDATE"));
-    if changes_a_job && !text.contains("revision + 1") {
+    if changes_a_job && !text.contains("MAX(revision) + 1") {
         return Ok(Some("a job changes and its revision does not".into()));
     } else if text.ends_with(WHOLE_TABLE) {
         return Ok(None);

@@ -5,11 +5,12 @@ use model::retention::Part;
 use model::run::Run;
 use model::{JobId, Result, RunId};
 
+use crate::jobs::UPDATE;
 use crate::rollups::{ARCHIVED_WIDTHS, WIDTHS};
 use crate::{Conn, Row, Sql, Tx, runs};
 
 pub async fn set(tx: &mut Tx, job: JobId, removal: Removal) -> Result<()> {
-    tx.execute(sql!("UPDATE jobs SET revision = revision + 1, removal = ?, holds = NULL, hold_ends_at = NULL, deadline = NULL, webhook_secret = NULL WHERE id = ?", removal, job)).await
+    tx.execute(sql!(format!("{UPDATE} removal = ?, holds = NULL, hold_ends_at = NULL, deadline = NULL, webhook_secret = NULL WHERE id = ?"), removal, job)).await
 }
 
 pub async fn remember_file(tx: &mut Tx, name: &str, origin: &str, text: &str) -> Result<()> {
@@ -63,6 +64,7 @@ pub async fn purge_some(tx: &mut Tx, job: JobId) -> Result<bool> {
     for table in ["followers", "incident_jobs", "job_versions", "job_summaries", "retention"] {
         tx.execute(sql!(format!("DELETE FROM {table} WHERE job_id = ?"), job)).await?;
     }
+    crate::ids::take(tx, "jobs_removed", 1).await?;
     tx.execute(sql!("DELETE FROM jobs WHERE id = ?", job)).await.map(|()| false)
 }
 

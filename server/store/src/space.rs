@@ -4,10 +4,10 @@
 use std::fs::File;
 use std::io;
 use std::path::Path;
-use std::sync::Mutex;
 use std::time::{Duration, Instant};
 
 use model::Error;
+use parking_lot::Mutex;
 use rustix::fs::{FallocateFlags, fallocate, fstatvfs};
 
 const RESERVE_BYTES: u64 = 16 << 20;
@@ -35,14 +35,14 @@ impl Space {
 
     pub fn note(&self, error: &Error) {
         let says_so = ["No space left on device", "disk is full"].iter().any(|words| error.to_string().contains(words));
-        if let (true, Ok(mut state)) = (says_so, self.state.lock()) {
-            state.failed_at = Some(Instant::now());
+        if says_so {
+            self.state.lock().failed_at = Some(Instant::now());
         }
     }
 
     /// Also gives up the reserve, or takes it back.
     pub fn is_short(&self) -> bool {
-        let Ok(mut state) = self.state.lock() else { return false };
+        let mut state = self.state.lock();
         let has_failed = state.failed_at.is_some_and(|at| at.elapsed() < AFTER_FAILURE);
         // Some file systems give no figures.
         let Some((file, disk)) =

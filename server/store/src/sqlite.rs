@@ -1,11 +1,13 @@
 //! SQLite's connections. A statement takes microseconds, which is less than it takes to hand it to another thread, so
 //! it runs on the caller's.
 
+use std::collections::HashSet;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use model::Result;
+use parking_lot::Mutex;
 use rusqlite::config::DbConfig;
 use rusqlite::types::{ToSqlOutput, Value, ValueRef};
 use rusqlite::{Connection, ErrorCode, OpenFlags, ToSql, params_from_iter};
@@ -25,6 +27,8 @@ pub struct Pool {
     settings: &'static str,
     size: u32,
     idle: Mutex<Vec<Connection>>,
+    /// The statements that were slow when they last ran, which are not tried in place.
+    slow: Mutex<HashSet<String>>,
     room: Arc<Semaphore>,
 }
 
@@ -45,12 +49,12 @@ impl Pool {
     /// Connections are opened as they are needed, and each first runs `settings`.
     pub(crate) fn new(file: &Path, size: u32, settings: &'static str) -> Arc<Self> {
         let room = Semaphore::new(size as usize).into();
-        Arc::new(Self { file: file.to_owned(), settings, size, idle: Mutex::default(), room })
+        Arc::new(Self { file: file.to_owned(), settings, size, idle: Mutex::default(), slow: Mutex::default(), room })
     }
 
     pub(crate) async fn acquire(self: &Arc<Self>) -> Result<Lease> {
         let room = self.room.clone().acquire_owned().await.map_err(|_| failed("it has been closed"))?;
-        let idle = self.idle().pop();
+        let idle = self.idle.lock().pop();
         let connection = idle.map_or_else(|| self.open(), Ok).map_err(failed)?;
         Ok(Lease { connection: Some(connection), pool: self.clone(), _room: room })
     }
@@ -58,11 +62,18 @@ impl Pool {
     pub(crate) async fn close(&self) {
         let _all = self.room.acquire_many(self.size).await;
         self.room.close();
-        self.idle().clear();
+        self.idle.lock().clear();
     }
 
-    fn idle(&self) -> MutexGuard<'_, Vec<Connection>> {
-        self.idle.lock().unwrap_or_else(PoisonError::into_inner)
+    fn note(&self, statement: String, took: Duration) {
+        let mut slow = self.slow.lock();
+        if took < LONGEST_IN_PLACE / 2 {
+            slow.remove(&statement);
+        } else if slow.len() == STATEMENTS_CACHED {
+            slow.clear();
+        } else {
+            slow.insert(statement);
+        }
     }
 
     fn open(&self) -> rusqlite::Result<Connection> {
@@ -92,20 +103,26 @@ impl Lease {
     }
 
     pub async fn read(&mut self, sql: Sql) -> Result<Table> {
-        let deadline = Instant::now() + LONGEST_IN_PLACE;
-        let is_late = Some(move || Instant::now() > deadline);
-        self.connection()?.progress_handler(STEPS_BETWEEN_CHECKS, is_late).map_err(failed)?;
-        let quick = run(self.connection()?, &sql);
-        if quick.as_ref().err().and_then(rusqlite::Error::sqlite_error_code) != Some(ErrorCode::OperationInterrupted) {
-            // Otherwise a long series of quick reads would keep this thread.
-            tokio::task::yield_now().await;
-            return quick.map_err(failed);
+        if !self.pool.slow.lock().contains(&sql.text) {
+            let deadline = Instant::now() + LONGEST_IN_PLACE;
+            let is_late = Some(move || Instant::now() > deadline);
+            self.connection()?.progress_handler(STEPS_BETWEEN_CHECKS, is_late).map_err(failed)?;
+            let quick = run(self.connection()?, &sql);
+            let code = quick.as_ref().err().and_then(rusqlite::Error::sqlite_error_code);
+            if code != Some(ErrorCode::OperationInterrupted) {
+                // Otherwise a long series of quick reads would keep this thread.
+                tokio::task::yield_now().await;
+                return quick.map_err(failed);
+            }
         }
-        let mut connection = self.connection.take().expect("it has just been used");
-        let slow = tokio::task::spawn_blocking(move || {
-            (connection.progress_handler(0, None::<fn() -> bool>).and_then(|()| run(&connection, &sql)), connection)
+        self.connection()?.progress_handler(0, None::<fn() -> bool>).map_err(failed)?;
+        let (connection, pool) = (self.connection.take().expect("it has just been used"), self.pool.clone());
+        let aside = tokio::task::spawn_blocking(move || {
+            let (began, table) = (Instant::now(), run(&connection, &sql));
+            pool.note(sql.text, began.elapsed());
+            (table, connection)
         });
-        let (table, connection) = slow.await.map_err(failed)?;
+        let (table, connection) = aside.await.map_err(failed)?;
         self.connection = Some(connection);
         table.map_err(failed)
     }
@@ -115,7 +132,7 @@ impl Drop for Lease {
     fn drop(&mut self) {
         let is_clean = |one: &Connection| one.is_autocommit() || one.execute_batch("ROLLBACK").is_ok();
         let connection = self.connection.take().filter(is_clean);
-        self.pool.idle().extend(connection);
+        self.pool.idle.lock().extend(connection);
     }
 }
 

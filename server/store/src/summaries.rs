@@ -4,6 +4,7 @@ use model::summary::{Activity, JobSummary, RecentRun, Waiting};
 use model::{JobId, Result, RunId, Timestamp};
 
 use crate::codes::{pack_numbers, state_code, state_from, unpack_numbers};
+use crate::jobs::UPDATE_SUMMARIES;
 use crate::sql::overwrite;
 use crate::{Conn, Row, Sql, Tx};
 
@@ -62,11 +63,8 @@ fn unpack(bytes: Option<Vec<u8>>) -> Result<Vec<RecentRun>> {
 }
 
 pub async fn activities(conn: &mut Conn, jobs: &[JobId]) -> Result<Vec<(JobId, Activity)>> {
-    let select = |jobs: &[JobId]| {
-        sql!(format!("SELECT job_id, {ACTIVITY}, usual FROM job_summaries WHERE job_id IN"))
-            .then(Sql::list(jobs.iter().copied()))
-    };
-    conn.gather(jobs.chunks(256).map(select).collect(), |row| Ok((row.get()?, read_activity(row)?))).await
+    let select = sql!(format!("SELECT job_id, {ACTIVITY}, usual FROM job_summaries WHERE job_id IN"));
+    conn.gather(select.for_each_few(jobs.iter().copied()), |row| Ok((row.get()?, read_activity(row)?))).await
 }
 
 pub async fn save_activities(tx: &mut Tx, activities: &[(JobId, Activity)]) -> Result<()> {
@@ -84,8 +82,11 @@ pub async fn save_activities(tx: &mut Tx, activities: &[(JobId, Activity)]) -> R
             *unlearned
         ]
     });
-    let or_update =
-        format!("ON CONFLICT (job_id) DO UPDATE SET revision = job_summaries.revision + 1, {}", overwrite(ACTIVITY));
+    let or_update = format!(
+        "ON CONFLICT (job_id) DO {} {}",
+        UPDATE_SUMMARIES.replacen("job_summaries ", "", 1),
+        overwrite(ACTIVITY)
+    );
     tx.execute_all(Sql::batches(&format!("INSERT INTO job_summaries (job_id, {ACTIVITY})"), rows.collect(), &or_update))
         .await
 }
@@ -103,15 +104,11 @@ pub async fn refresh_waiting(tx: &mut Tx, jobs: &[JobId]) -> Result<()> {
             "COALESCE((SELECT 1 FROM runs WHERE runs.job_id = job_summaries.job_id AND {condition} AND state < 4 LIMIT 1), 0)"
         )
     };
-    let update = |jobs: &[JobId]| {
-        let [scheduled, queued, parked] = [0, 1, 2].map(oldest);
-        let [retrying, holding] = ["retry > 0", "writes IS NOT NULL"].map(any);
-        let set = format!(
-            "oldest_scheduled = {scheduled}, oldest_queued = {queued}, oldest_parked = {parked},
-            retrying = {retrying}, holding = {holding}"
-        );
-        sql!(format!("UPDATE job_summaries SET revision = revision + 1, {set} WHERE job_id IN"))
-            .then(Sql::list(jobs.iter().copied()))
-    };
-    tx.execute_all(jobs.chunks(256).map(update).collect()).await
+    let [scheduled, queued, parked] = [0, 1, 2].map(oldest);
+    let [retrying, holding] = ["retry > 0", "writes IS NOT NULL"].map(any);
+    let update = format!(
+        "{UPDATE_SUMMARIES} oldest_scheduled = {scheduled}, oldest_queued = {queued}, oldest_parked = {parked},
+        retrying = {retrying}, holding = {holding} WHERE job_id IN"
+    );
+    tx.execute_all(sql!(update).for_each_few(jobs.iter().copied())).await
 }

@@ -7,11 +7,12 @@ use model::run::Run;
 use model::watch::Watch;
 use model::{JobId, Result, RunId, Timestamp};
 
+use crate::jobs::UPDATE;
 use crate::{Arg, Conn, Row, Sql, Tx, history, jobs, runs};
 
 pub async fn set_watch(tx: &mut Tx, job: JobId, watch: &Watch) -> Result<()> {
     let deadline = watch.expected.as_ref().and_then(|expected| expected.deadline());
-    let update = "UPDATE jobs SET revision = revision + 1, watch = ?, deadline = ?, silence_ms = ? WHERE id = ?";
+    let update = format!("{UPDATE} watch = ?, deadline = ?, silence_ms = ? WHERE id = ?");
     tx.execute(sql!(update, Arg::json(Some(watch)), deadline, watch.silence_ms, job)).await
 }
 
@@ -29,9 +30,7 @@ pub async fn gone_silent(conn: &mut Conn, now: Timestamp, limit: usize) -> Resul
 /// `side` is `reads` or `writes`. What a later event said stays.
 pub async fn set_endpoints(tx: &mut Tx, side: &str, named: &[(JobId, Timestamp, &Endpoint)]) -> Result<()> {
     let rows = named.iter().map(|(job, at, Endpoint { kind, name })| args![*job, *at, kind.as_str(), name.as_str()]);
-    let update = format!(
-        "UPDATE jobs SET revision = revision + 1, {side}_at = column2, {side}_kind = column3, {side}_name = column4 FROM ("
-    );
+    let update = format!("{UPDATE} {side}_at = column2, {side}_kind = column3, {side}_name = column4 FROM (");
     let if_later = format!(
         ") AS named WHERE id = column1 AND ({side}_at IS NULL OR ({side}_at, {side}_kind, {side}_name) < (column2, column3, column4))"
     );

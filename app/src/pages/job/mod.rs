@@ -59,9 +59,11 @@ pub async fn page(viewer: &Viewer, job: &str, query: &str) -> Result<String> {
     let history = Link::history_of(&job, true);
     Ok(Page { section: JOBS, title: job.name.clone(), here: &here }
         .render(viewer, || {
-            let holds = job_actions::holds_in_words(viewer, &job)
-                .into_iter()
-                .map(|hold| banner("warn", Icon::Pause, hold + "."));
+            let holds = job_actions::holds_in_words(viewer, &job);
+            let holds = (!holds.is_empty()).then(|| {
+                let sentences = holds.into_iter().map(|hold| view! { <span>{hold + "."}</span> }).collect_view();
+                banner("warn", Icon::Pause, (sentences, job_actions::releases(&here, &job)))
+            });
             let main = view! {
                 <main id="job">
                     <div class="toolbar">
@@ -74,7 +76,7 @@ pub async fn page(viewer: &Viewer, job: &str, query: &str) -> Result<String> {
                             {job_actions::menu(&here, &job)}
                         </div>
                     </div>
-                    {holds.collect_view()}
+                    {holds}
                     {job.shortfall().map(|shortfall| job_actions::shortfall(&here, &job, shortfall))}
                     {about(viewer, &job)}
                     <div class="cards">

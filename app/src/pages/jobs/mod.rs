@@ -4,12 +4,12 @@ mod filters;
 mod query;
 mod row;
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::BTreeMap;
 
 use leptos::prelude::*;
 use model::Result;
 use model::areas::Troubles;
-use model::job::JobStatus;
+use model::job::{Job, JobStatus};
 use model::text::{counted, grouped};
 
 use self::query::{Column, FILTERS, JobsQuery};
@@ -39,12 +39,17 @@ pub async fn page(viewer: &Viewer, query: &str) -> Result<String> {
     let matching = query.narrowed_and_sorted(&jobs, viewer.now);
     let page_number = query.page.min(matching.len().div_ceil(PAGE_JOBS)).max(1);
     let shown = Vec::from_iter(matching.iter().skip((page_number - 1) * PAGE_JOBS).take(PAGE_JOBS).copied().cloned());
-    let mut names: HashMap<&str, usize> = shown.iter().map(|job| (job.name.as_str(), 0)).collect();
-    jobs.iter().for_each(|job| names.get_mut(job.name.as_str()).into_iter().for_each(|count| *count += 1));
+    let shares_name = |job: &Job| {
+        let lowered = job.name.to_lowercase();
+        let from_it = jobs[jobs.partition_point(|other| other.name.to_lowercase() < lowered)..].iter();
+        from_it
+            .take_while(|other| other.name.to_lowercase() == lowered)
+            .any(|other| other.name == job.name && other.id != job.id)
+    };
     let graphs = viewer.engine.graphs(&shown, query.graphs).await?;
 
     Ok(Page { section: JOBS, title: "Jobs".into(), here: &query.link }.render(viewer, || {
-        let rows = shown.iter().zip(graphs).map(|(job, graph)| row::view(viewer, &query.link, job, names[job.name.as_str()] > 1, graph));
+        let rows = shown.iter().zip(graphs).map(|(job, graph)| row::view(viewer, &query.link, job, shares_name(job), graph));
         let content = match (job_count, shown.len()) {
             (0, _) => first_job(viewer, "No jobs yet"),
             (_, 0) => no_match(&query, job_count),
@@ -131,7 +136,7 @@ fn no_match(query: &JobsQuery, job_count: usize) -> AnyView {
     .into_any()
 }
 
-fn banners(viewer: &Viewer, Troubles { folder, messages, clock_set_back }: Troubles) -> Vec<AnyView> {
+fn banners(viewer: &Viewer, Troubles { folder, messages, leaderless, clock_set_back }: Troubles) -> Vec<AnyView> {
     let problems = folder.problems;
     let more = problems.len().saturating_sub(PROBLEMS_SHOWN);
     let content = view! {
@@ -155,5 +160,12 @@ fn banners(viewer: &Viewer, Troubles { folder, messages, clock_set_back }: Troub
             format!("The server's clock was set back from {from} to {to}. Check the runs from around that time."),
         )
     });
-    files.into_iter().chain(messages).chain(clock).collect()
+    let leaderless = leaderless.into_iter().map(|(job, leader)| {
+        banner(
+            "warn",
+            Icon::Warning,
+            format!("{job} runs after “{leader}”, and no job has that name yet. Check its spelling."),
+        )
+    });
+    files.into_iter().chain(messages).chain(leaderless).chain(clock).collect()
 }

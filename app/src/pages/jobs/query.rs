@@ -41,25 +41,28 @@ impl Column {
         Self::Target,
     ];
 
-    /// In the address, and as a CSS class.
+    /// Its key, in the address and as a CSS class, and its label.
+    fn words(self) -> [&'static str; 2] {
+        match self {
+            Self::Job => ["job", "Job"],
+            Self::Status => ["status", "Status"],
+            Self::Backlog => ["backlog", "Backlog"],
+            Self::Events => ["events", "Events over time"],
+            Self::Recent => ["recent", "Recent runs"],
+            Self::Next => ["next", "Next run"],
+            Self::Created => ["created", "Created"],
+            Self::Cluster => ["cluster", "Cluster"],
+            Self::Source => ["source", "Source"],
+            Self::Target => ["target", "Target"],
+        }
+    }
+
     pub fn key(self) -> &'static str {
-        ["job", "status", "backlog", "events", "recent", "next", "created", "cluster", "source", "target"]
-            [self as usize]
+        self.words()[0]
     }
 
     pub fn label(self) -> &'static str {
-        [
-            "Job",
-            "Status",
-            "Backlog",
-            "Events over time",
-            "Recent runs",
-            "Next run",
-            "Created",
-            "Cluster",
-            "Source",
-            "Target",
-        ][self as usize]
+        self.words()[1]
     }
 }
 
@@ -130,20 +133,18 @@ impl JobsQuery {
         })
     }
 
-    /// Each column's natural order puts first what most needs a look. Names break ties.
+    /// Each column's natural order puts first what most needs a look. Names, by which `all` is sorted, break ties.
     pub fn narrowed_and_sorted<'a>(&self, all: &'a [Arc<Job>], now: Timestamp) -> Vec<&'a Job> {
         let mut jobs = Vec::from_iter(all.iter().map(Arc::as_ref));
         let search = self.link.get("q").unwrap_or_default().to_lowercase();
+        let places = Vec::from_iter(PLACES.iter().filter(|(key, ..)| self.link.get(key).is_some()));
         jobs.retain(|job| {
             (self.statuses.is_empty() || self.statuses.contains(&job.status()))
                 && self.backlog.contains(&job.backlog_ms(now))
                 && self.created.contains(&job.created_at)
-                && PLACES.iter().all(|(key, _, of)| {
-                    self.link.get(key).is_none() || self.link.all(key).any(|name| of(job) == Some(name))
-                })
+                && places.iter().all(|(key, _, of)| self.link.all(key).any(|name| of(job) == Some(name)))
                 && search.split_whitespace().all(|word| job.name.to_lowercase().contains(word))
         });
-        jobs.sort_by_cached_key(|job| job.name.to_lowercase());
         let backlog = |job: &Job| Reverse(job.backlog_ms(now) / super::UP_TO_DATE_MS);
         let by_name =
             |endpoint: Option<&Endpoint>| (endpoint.is_none(), endpoint.map(|endpoint| endpoint.name.to_lowercase()));

@@ -37,7 +37,7 @@ pub(super) async fn list(viewer: &Viewer) -> Result<AnyView> {
         let figure = |(label, text): (&&'static str, Option<String>)| view! { <td data-label=*label>{text.unwrap_or("–".into())}</td> };
         view! {
             <tr id=format!("completed-{}", run.id) data-run-id=run.id.0>
-                <th scope="row" class="name"><a href=Link::run(run.id).to_string() title=format!("Run #{}", run.id)>{job}</a></th>
+                <th scope="row" class="name"><a href=Link::run(run.id).to_string() >{job}</a><span class="muted">{format!(" #{}", run.id)}</span></th>
                 <td title=look.label>{Look { label, ..look }.badge()}</td>
                 {queue_cell(run.queue)}
                 {HEADINGS[3..].iter().zip(figures).map(figure).collect_view()}

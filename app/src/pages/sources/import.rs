@@ -4,7 +4,7 @@ use leptos::prelude::*;
 use model::import::{Import, ImportFormat, ImportStage, Preview};
 use model::text::{counted, grouped};
 
-use super::setup::verb;
+use super::verb;
 use crate::Viewer;
 use crate::components::controls::{banner, choice};
 use crate::components::dialog::{Ask, dialog, text_field};
@@ -22,7 +22,7 @@ pub(super) fn upload(viewer: &Viewer, here: &Link) -> AnyView {
     let close = here.clone().without_dialog();
     let format = |(value, label): (&'static str, &'static str)| view! { <label class="menu-item"><input type="radio" name="format" value=value required />{label}</label> };
     let form = view! {
-        <form id="upload" class="ask" method="post" action=served(UPLOAD) enctype="multipart/form-data" data-reload data-keep>
+        <form id="upload" class="ask" method="post" action=served(UPLOAD) enctype="multipart/form-data" data-keep>
             <div class="scroller">
                 <fieldset class="formats"><legend>"What it is"</legend>{FORMATS.map(format)}</fieldset>
                 <div class="of-user">{text_field("user", "Whose crontab it is. Its jobs refuse to run as anyone else", None, "deploy")}</div>

@@ -1,5 +1,6 @@
 //! The Sources page: how each source of watched runs is doing, and how to connect one.
 
+mod checks;
 mod import;
 mod setup;
 
@@ -28,8 +29,8 @@ pub async fn page(viewer: &Viewer, query: &str) -> Result<String> {
         }
         Some("upload") => Some(import::upload(viewer, &here)),
         Some("import") => Some(import::progress(viewer, &here, engine.import(here.get("of").unwrap_or_default())?)),
-        Some("add-check") => Some(setup::add_check(&here)),
-        Some("renew-key") => Some(setup::renew_key(&here)),
+        Some("add-check") => Some(checks::add(&here)),
+        Some("renew-key") => Some(checks::renew_key(&here)),
         _ => dialog,
     };
     let cards = sources.iter().map(|source| card(viewer, &here, source, &ping_key)).collect_view();
@@ -84,4 +85,8 @@ fn card(viewer: &Viewer, here: &Link, source: &SourceStatus, ping_key: &str) -> 
         </section>
     }
     .into_any()
+}
+
+fn verb(verb: &'static str) -> AnyView {
+    view! { <input type="hidden" name="verb" value=verb /> }.into_any()
 }

@@ -5,8 +5,7 @@ use model::source::SourceKind;
 
 use crate::Viewer;
 use crate::components::controls::{choice, copy_button};
-use crate::components::dialog::{Ask, text_field};
-use crate::links::{self, Link, SOURCES};
+use crate::links::{self, Link};
 
 pub(super) fn about(kind: SourceKind) -> (&'static str, &'static str) {
     match kind {
@@ -63,16 +62,18 @@ pub(super) fn steps(viewer: &Viewer, here: &Link, kind: SourceKind, ping_key: &s
             "RUNBOARD_AIRFLOW=https://USER:PASSWORD@airflow.example.com runboard serve".into(),
         )],
         SourceKind::Pings => vec![
-            ("After the command. The check “backup” is made by its first ping, and is then expected daily.", format!("./backup.sh; curl -fsS -m 10 --retry 5 \"{pings}/backup/$?\"'?create=1'")),
-            ("Or, with its start and its output:", format!("runitor -api-url {origin}/ping -ping-key {ping_key} -slug backup -create -- ./backup.sh")),
+            ("After the command. The check “cleanup” is made by its first ping, and is then expected daily.", format!("./cleanup.sh; curl -fsS -m 10 --retry 5 \"{pings}/cleanup/$?\"'?create=1'")),
+            ("Or, with its start and its output:", format!("runitor -api-url {origin}/ping -ping-key {ping_key} -slug cleanup -create -- ./cleanup.sh")),
         ],
         SourceKind::Reports => vec![
-            token("cron"),
-            client,
-            ("Put this before the command:", "runboard exec --job backup -- ./backup.sh".into()),
+token("cron"),
+            (
+                "In the crontab, with the whole path to runboard. Put a line that has cd, && or | in sh -c '…':",
+                format!("RUNBOARD_URL={origin}\nRUNBOARD_TOKEN=TOKEN\n0 3 * * * /usr/bin/runboard exec --job backup -- ./backup.sh"),
+            ),
             (
                 "Or post a report:",
-                format!("curl {origin}/api/v1/reports -H \"Authorization: Bearer $RUNBOARD_TOKEN\" --json '{{\"job\": \"export\", \"external_id\": \"1\", \"status\": \"finished\"}}'"),
+                format!("curl {origin}/api/v1/reports -H \"Authorization: Bearer TOKEN\" --json '{{\"job\": \"export\", \"external_id\": \"1\", \"status\": \"finished\"}}'"),
             ),
         ],
         SourceKind::Imports => vec![
@@ -85,25 +86,4 @@ pub(super) fn steps(viewer: &Viewer, here: &Link, kind: SourceKind, ping_key: &s
     let step = |(about, lines): (&'static str, String)| view! { <div class="advice"><p>{about}</p><pre>{lines.clone()}</pre>{copy_button("Copy", "data-copy", lines)}</div> };
     let renew = (kind == SourceKind::Pings).then(|| view! { <p>"Whoever has the key can ping any check. "{choice(here.clone().with("dialog", "renew-key"), false, "link", "Make a new key…")}</p> });
     (steps.into_iter().map(step).collect_view(), renew).into_any()
-}
-
-pub(super) fn verb(verb: &'static str) -> AnyView {
-    view! { <input type="hidden" name="verb" value=verb /> }.into_any()
-}
-
-pub(super) fn add_check(here: &Link) -> AnyView {
-    let fields = [
-        text_field("name", "Name", None, "backup"),
-        text_field("ids", "Its UUID or address in Healthchecks (optional), so that only the host changes", None, ""),
-        verb("add-check"),
-    ];
-    Ask { title: "Add a check".into(), action: SOURCES.into(), button: "Add the check", is_destructive: false }
-        .view(here, fields)
-}
-
-pub(super) fn renew_key(here: &Link) -> AnyView {
-    let about =
-        view! { <p>"Pings with the present key will get 404. Addresses with a check's UUID go on working."</p> };
-    Ask { title: "Make a new ping key?".into(), action: SOURCES.into(), button: "Make a new key", is_destructive: true }
-        .view(here, (about, verb("renew-key")))
 }

@@ -73,7 +73,9 @@ impl<W: Write> Write for Logged<W> {
     async fn apply(&self, ledger: &mut Ledger) -> Result<W::Output> {
         let output = self.write.apply(ledger).await?;
         if let Some(entry) = &self.entry {
-            let entry = AuditEntry { at: ledger.now, ..entry.clone() };
+            let made = W::made(&output).map(|run| format!("run {run}"));
+            let detail = [made.unwrap_or_default(), entry.detail.clone()].join(" ").trim().to_owned();
+            let entry = AuditEntry { at: ledger.now, detail, ..entry.clone() };
             store::audit::add(ledger.tx(), &entry).await?;
         }
         Ok(output)

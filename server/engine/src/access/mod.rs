@@ -7,14 +7,13 @@ mod sign_in;
 mod tokens;
 
 use std::collections::HashMap;
-use std::sync::Mutex;
 
 pub(crate) use audit::Deed;
 use model::access::{Permission, Rights};
 use model::time::{DAY, HOUR, SECOND};
 use model::{Error, Result, Timestamp};
+use parking_lot::Mutex;
 pub(crate) use passwords::Passwords;
-use runner::locked;
 use sha2::{Digest, Sha256};
 use store::credentials::{self, Credential};
 
@@ -62,7 +61,7 @@ struct Lookups {
 
 impl Known {
     fn forget(&self) {
-        let mut known = locked(&self.0);
+        let mut known = self.0.lock();
         known.epoch.1 += 1;
         known.holders.clear();
     }
@@ -114,7 +113,7 @@ impl Engine {
     async fn holder(&self, hash: Vec<u8>, kind: &'static str) -> Result<Holder> {
         let (key, now) = ((hash, kind), self.now());
         let (epoch, known) = {
-            let mut known = locked(&self.0.known.0);
+            let mut known = self.0.known.0.lock();
             if std::mem::replace(&mut known.epoch.0, now.floor(KNOWN_MS)) != now.floor(KNOWN_MS) {
                 known.holders.clear();
             }
@@ -124,7 +123,7 @@ impl Engine {
             Some(holder) => holder,
             None => {
                 let holder = self.look_up_holder(&key.0, kind).await?;
-                let mut known = locked(&self.0.known.0);
+                let mut known = self.0.known.0.lock();
                 (known.epoch == epoch).then(|| known.holders.insert(key, holder.clone()));
                 holder
             }

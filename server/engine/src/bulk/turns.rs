@@ -13,12 +13,14 @@ use model::{Error, Outcome, Result, RunId, State};
 use store::{bulks, history, jobs};
 
 use super::choice::{Choice, RECOVERED, mends};
-use crate::cases::actions::Again;
+use crate::cases::restart::Again;
 use crate::writer::{Ledger, Write};
 use crate::{Engine, planning};
 
 /// How long another system may take to answer, and then to report a run that it did not name.
 const PATIENCE_MS: i64 = MINUTE;
+/// They are stored again at each step.
+const MOST_RETRIED: usize = 200;
 
 /// Gives the watched runs whose turn it is. Their systems are asked after the commit, so none is asked twice.
 pub(crate) struct Advance {
@@ -98,6 +100,8 @@ async fn land(ledger: &mut Ledger, bulk: &mut Bulk, flight: &Flight) -> Result<b
                 bulk.done += 1;
             } else {
                 bulk.failed_again += 1;
+                bulk.to_retry.push(again.id);
+                bulk.to_retry.drain(..bulk.to_retry.len().saturating_sub(MOST_RETRIED));
                 let why = again.execution.error.clone().or(shortfall.map(|shortfall| shortfall.to_string()));
                 bulk.note(again.id, why.as_deref().unwrap_or("It ended no better than before."));
             }

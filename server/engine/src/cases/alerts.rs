@@ -24,7 +24,7 @@ const LONGEST_SILENCE_DAYS: i64 = 90;
 #[async_trait]
 impl Alerts for Session {
     fn channel_kinds(&self) -> Vec<ChannelKind> {
-        SERVICES.map(|service| service.kind()).to_vec()
+        SERVICES.iter().map(|service| service.kind()).collect()
     }
 
     async fn channels(&self) -> Result<Vec<Channel>> {

@@ -112,6 +112,7 @@ impl Session {
             left_out: 0,
             problems: Vec::new(),
             verdicts: Vec::new(),
+            to_retry: Vec::new(),
         };
         let jobs = Vec::from_iter(choice.preview(String::new()).jobs.into_iter().map(|job| job.name)).join(", ");
         let deed =
@@ -185,7 +186,13 @@ impl Write for Steer {
             (BulkState::Running | BulkState::Stopped, Some(_)) => {
                 (bulk.state, bulk.aborted_by) = (BulkState::Aborted, self.aborted_by.clone())
             }
-            (BulkState::Stopped, None) => (bulk.state, bulk.verdicts) = (BulkState::Running, Vec::new()),
+            (BulkState::Stopped, None) => {
+                let runs = std::mem::take(&mut bulk.to_retry);
+                bulks::give_another_turn(ledger.tx(), &mut bulk, &runs).await?;
+                bulk.failed_again -= runs.len() as i64;
+                bulk.problems.retain(|problem| !runs.contains(&problem.run));
+                (bulk.state, bulk.verdicts) = (BulkState::Running, Vec::new());
+            }
             (BulkState::Aborted, None) => {
                 return Err(Error::Conflict("It was aborted. Begin a new one for what is left.".into()));
             }

@@ -37,7 +37,11 @@ impl Session {
         }
         let leading = model::step::leading_to(&steps, path).filter(|_| run.debug_step.is_none());
         let (Some(leading), Some(definition)) = (leading, definition) else {
-            return Err(refusal(path, format!("Run {id} has no recorded input for it.")));
+            let why = match steps.first().filter(|_| steps.iter().all(|step| step.name != path)) {
+                Some(first) => format!("Run {id} has no step of that name. Its first is \"{}\".", first.name),
+                None => format!("Run {id} has no recorded input for it."),
+            };
+            return Err(refusal(path, why));
         };
         let mut outputs = HashMap::new();
         for step in &leading[..leading.len() - 1] {

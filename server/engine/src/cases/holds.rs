@@ -10,7 +10,7 @@ use model::run::Trigger;
 use model::{Error, JobId, Result, Timestamp};
 use store::{definitions, jobs, removal};
 
-use super::actions::Again;
+use super::restart::Again;
 use super::triggers::named_job;
 use crate::Session;
 use crate::access::Deed;

@@ -3,8 +3,8 @@
 
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
-use std::sync::{Arc, Mutex};
 
 use futures_util::{Stream, StreamExt};
 use model::areas::Jobs;
@@ -13,7 +13,7 @@ use model::source::{SourceKind, Traffic};
 use model::time::HOUR;
 use model::watched::WatchedUpdate;
 use model::{Error, Result, Timestamp};
-use runner::locked;
+use parking_lot::Mutex;
 use sources::import::{History, Upload, Zones};
 use tempfile::TempPath;
 use tokio::io::AsyncWriteExt;
@@ -61,13 +61,13 @@ impl Imports {
         let gone = || {
             Error::NotFound("This server has no such import. Upload the file again; nothing is imported twice.".into())
         };
-        locked(&self.all).get_mut(id).map(change).ok_or_else(gone)
+        self.all.lock().get_mut(id).map(change).ok_or_else(gone)
     }
 
     /// With their files.
     pub fn forget_old(&self, now: Timestamp) {
         let is_at_work = |entry: &Entry| matches!(entry.import.stage, ImportStage::Reading | ImportStage::Importing);
-        locked(&self.all).retain(|_, entry| is_at_work(entry) || now.since(entry.changed_at) < KEPT_MS);
+        self.all.lock().retain(|_, entry| is_at_work(entry) || now.since(entry.changed_at) < KEPT_MS);
     }
 
     async fn receive(
@@ -124,7 +124,7 @@ impl Session {
         self.need(Permission::Admin)?;
         let (engine, imports, job_folder) = (self.engine.clone(), &self.engine.0.imports, self.job_folder().path);
         {
-            let mut all = locked(&imports.all);
+            let mut all = imports.all.lock();
             // A preview that nobody went on with makes way.
             let open = all.iter().filter(|(_, entry)| entry.import.stage < ImportStage::Done);
             if open.clone().count() >= MOST_OPEN {
@@ -149,7 +149,7 @@ impl Session {
             added: 0,
             error: None,
         };
-        locked(&imports.all).insert(
+        imports.all.lock().insert(
             id.clone(),
             Entry { import: import.clone(), bytes_read: bytes_read.clone(), changed_at: self.now(), ready: None },
         );

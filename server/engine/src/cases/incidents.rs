@@ -206,7 +206,11 @@ impl Act {
             IncidentAction::Park => ("Parked", ""),
             _ => (
                 "Unparked",
-                ["", ", each with only its latest run", ", skipping their parked runs"][self.backlog as usize],
+                match self.backlog {
+                    Backlog::All => "",
+                    Backlog::Latest => ", each with only its latest run",
+                    Backlog::Skip => ", skipping their parked runs",
+                },
             ),
         };
         Ok((count > 0).then(|| format!("{verb} {}{rest}.", counted(count, "job"))))

@@ -21,6 +21,7 @@ use crate::planning::windows::grid_of;
 const GRAPH_POINTS: i64 = 48;
 const RUNS_TIMED_BY_STAGE: usize = 20;
 const COMING_TIMES: usize = 5;
+const LEADERLESS_SHOWN: usize = 3;
 
 fn buckets(job: &Job, span: GraphSpan, now: Timestamp) -> Buckets {
     let from = match span {
@@ -142,20 +143,16 @@ impl Jobs for Session {
     async fn troubles(&self) -> Result<Troubles> {
         let conn = &mut self.read().await?;
         let [from, to] = [Reading::SetBackFrom.get(conn).await?, Reading::SetBackTo.get(conn).await?];
+        let leaderless = definitions::leaderless(conn, LEADERLESS_SHOWN).await?;
         Ok(Troubles {
+            leaderless,
             folder: self.job_folder(),
-            messages: self
-                .engine
-                .0
-                .message_problems
-                .lock()
-                .map(|problems| Vec::from_iter(problems.clone()))
-                .unwrap_or_default(),
+            messages: Vec::from_iter(self.engine.0.message_problems.lock().clone()),
             clock_set_back: (from > to && self.now().since(to) < DAY).then_some([from, to]),
         })
     }
 
     fn job_folder(&self) -> JobFolder {
-        self.engine.0.job_folder.lock().map(|folder| folder.clone()).unwrap_or_default()
+        self.engine.0.job_folder.lock().clone()
     }
 }

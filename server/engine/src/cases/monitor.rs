@@ -1,10 +1,11 @@
 //! What is in progress, what waits and what has just ended.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
+use std::sync::Arc;
 
 use async_trait::async_trait;
 use model::action::Action;
-use model::areas::{History, Monitor, Sources};
+use model::areas::{History, Jobs, Monitor, Sources};
 use model::cluster::Cluster;
 use model::filter::RunFilter;
 use model::history::{Effort, NamedRun};
@@ -28,6 +29,18 @@ const SCHEDULER_STOPPED_MS: i64 = 15 * SECOND;
 async fn jobs_of<'a>(conn: &mut Conn, runs: impl Iterator<Item = &'a Run>) -> Result<HashMap<JobId, Job>> {
     let ids = Vec::from_iter(runs.map(|run| run.job_id).collect::<BTreeSet<_>>());
     Ok(jobs::with_ids(conn, &ids).await?.into_iter().map(|job| (job.id, job)).collect())
+}
+
+/// The jobs with queued runs, then with parked ones, then with scheduled ones; each by its oldest.
+fn waiting_jobs(jobs: &[Arc<Job>]) -> Vec<JobId> {
+    let place = |job: &Arc<Job>| {
+        let waiting = &job.summary.waiting;
+        let mut oldest = [waiting.queued, waiting.parked, waiting.scheduled].into_iter().enumerate();
+        oldest.find_map(|(rank, at)| Some((rank, at?, job.id)))
+    };
+    let mut places = Vec::from_iter(jobs.iter().filter_map(place));
+    places.sort_unstable();
+    places.into_iter().map(|(.., job)| job).collect()
 }
 
 /// In the order given.
@@ -64,9 +77,9 @@ pub(super) async fn describe(conn: &mut Conn, waits: &Waits, runs: Vec<Run>) -> 
 #[async_trait]
 impl Monitor for Session {
     async fn active(&self, skip: usize, limit: usize) -> Result<Active> {
+        let waiting = waiting_jobs(&self.jobs().await?);
         let conn = &mut self.read().await?;
         let (running, mut seen) = (monitor::running_jobs(conn).await?, HashSet::new());
-        let waiting = monitor::waiting_jobs(conn, skip + limit + 1).await?;
         let all = running.iter().map(|(job, ..)| *job).chain(waiting).filter(|job| seen.insert(*job));
         let mut shown: Vec<JobId> = all.skip(skip).take(limit + 1).collect();
         let has_more = shown.len() > limit;
@@ -128,7 +141,7 @@ impl Monitor for Session {
         // After downtime the scheduler needs a moment to catch up.
         let is_overdue = |due: &model::Timestamp| now.since(self.engine.0.started_at.max(*due)) > SCHEDULER_STOPPED_MS;
         let scheduler = dispatch::agenda(conn).await?.0.filter(is_overdue).map(|since| Stall::Scheduler { since });
-        let disk = runner::locked(&self.engine.0.disk).warning().map(Stall::Disk);
+        let disk = self.engine.0.disk.lock().warning().map(Stall::Disk);
         Ok(scheduler
             .into_iter()
             .chain(disk)
@@ -140,20 +153,22 @@ impl Monitor for Session {
         let (sources, conn) = (self.sources().await?, &mut self.read().await?);
         let mut clusters = super::clusters::all(conn, self.engine.live_since()).await?;
         for source in sources.iter().filter(|source| source.fleet().is_some()) {
-            clusters
-                .extend(source.as_cluster(jobs::count(conn, model::job::Source::Celery, &source.name, None).await?));
+            let count = jobs::count(conn, source.kind.as_str().parse()?, &source.name, None).await?;
+            clusters.extend(source.as_cluster(count));
         }
         Ok(clusters)
     }
 
     async fn tasks(&self) -> Result<Vec<NamedRun>> {
         let filter = RunFilter {
-            from: Some(self.signed_in_at),
             to: Some(self.now().max(self.signed_in_at) + 1),
             statuses: Status::ALL.iter().copied().filter(|status| *status != Status::Scheduled).collect(),
             also: vec![RunKind::Debug],
             ..RunFilter::default()
         };
-        Ok(self.runs(&filter, None, TASKS, Effort::Usual).await?.runs)
+        let mut runs = self.runs(&filter, None, TASKS, Effort::Usual).await?.runs;
+        *self.engine.0.task_times.lock() = runs.iter().map(|named| named.run.scheduled_at).collect();
+        runs.retain(|named| named.run.scheduled_at >= self.signed_in_at);
+        Ok(runs)
     }
 }

@@ -1,7 +1,6 @@
 //! A log that another system holds is fetched when someone asks for it, and from then on is stored like any other.
 
 use std::collections::HashMap;
-use std::sync::Mutex;
 use std::time::{Duration, Instant};
 
 use async_trait::async_trait;
@@ -9,7 +8,7 @@ use model::report::RunUpdate;
 use model::source::Traffic;
 use model::watched::{AirflowRun, AirflowTask, Handle};
 use model::{Result, RunId};
-use runner::locked;
+use parking_lot::Mutex;
 use tokio::sync::oneshot;
 
 use crate::Session;
@@ -30,21 +29,21 @@ pub(crate) struct Fetches(Mutex<HashMap<RunId, Instant>>);
 impl Session {
     pub(super) async fn fetch_outside_log(&self, run: RunId) {
         let fetches = &self.engine.0.log_fetches.0;
-        if self.engine.0.connections.is_empty() || locked(fetches).insert(run, Instant::now()).is_some() {
+        if self.engine.0.connections.is_empty() || fetches.lock().insert(run, Instant::now()).is_some() {
             return;
         }
         let (session, (fetched, first_fetch)) = (self.clone(), oneshot::channel::<()>());
         tokio::spawn(async move {
             let (fetches, mut fetched) = (&session.engine.0.log_fetches.0, Some(fetched));
             let is_wanted = || {
-                let fetches = locked(fetches);
+                let fetches = fetches.lock();
                 fetches.len() <= MOST_FOLLOWED && fetches[&run].elapsed() < FOLLOW_FOR
             };
             while session.fetch_new_lines(run).await.unwrap_or(false) && is_wanted() {
                 fetched.take();
                 tokio::time::sleep(FOLLOW_EVERY).await;
             }
-            locked(fetches).remove(&run);
+            fetches.lock().remove(&run);
         });
         _ = tokio::time::timeout(FIRST_WAIT, first_fetch).await;
     }

@@ -28,6 +28,10 @@ impl Session {
         if limit.is_some_and(|limit| !(1..=MAX_LIMIT).contains(&limit)) {
             return Err(Error::Invalid(format!("A queue's limit is between 1 and {}.", grouped(MAX_LIMIT))));
         }
+        // A limit may be set before a job names the queue. A pause of no queue is a typing mistake.
+        if limit.is_none() && self.queues().await?.iter().all(|load| load.queue.name != name.trim()) {
+            return Err(Error::NotFound(format!("No job uses a queue named \"{}\". Check its spelling.", name.trim())));
+        }
         let detail = [
             limit.map(|limit| format!("limit {limit}")),
             paused.map(|paused| if paused { "paused" } else { "resumed" }.into()),

@@ -1,7 +1,7 @@
 //! How each source is doing. Its counts are gathered in memory and stored every second or so.
 
 use std::collections::BTreeMap;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
 use async_trait::async_trait;
 use model::areas::{RestartPlan, Sources};
@@ -10,7 +10,7 @@ use model::job::Job;
 use model::source::{SourceKind, SourceStatus, Traffic};
 use model::time::DAY;
 use model::{JobId, Result, RunId};
-use runner::locked;
+use parking_lot::Mutex;
 use sources::Connection;
 
 use crate::planning::expected;
@@ -29,16 +29,16 @@ fn add_all(totals: &mut BySource, later: BySource) {
 
 impl Engine {
     pub(crate) fn note(&self, kind: SourceKind, name: &str, traffic: Traffic) {
-        locked(&self.0.traffic.0).entry((kind, name.to_owned())).or_default().add(traffic);
+        self.0.traffic.0.lock().entry((kind, name.to_owned())).or_default().add(traffic);
     }
 
     pub async fn tick_traffic(&self) -> Result<()> {
-        let unstored = std::mem::take(&mut *locked(&self.0.traffic.0));
+        let unstored = std::mem::take(&mut *self.0.traffic.0.lock());
         if unstored.is_empty() {
             return Ok(());
         }
         self.write(Store(unstored.clone())).await.inspect_err(|_| {
-            let mut traffic = locked(&self.0.traffic.0);
+            let mut traffic = self.0.traffic.0.lock();
             let later = std::mem::replace(&mut *traffic, unstored);
             add_all(&mut traffic, later);
         })
@@ -62,7 +62,7 @@ impl Engine {
 impl Sources for Session {
     async fn sources(&self) -> Result<Vec<SourceStatus>> {
         let mut all: BySource = store::sources::all(&mut self.read().await?).await?.into_iter().collect();
-        add_all(&mut all, locked(&self.engine.0.traffic.0).clone());
+        add_all(&mut all, self.engine.0.traffic.0.lock().clone());
         for connection in &self.engine.0.connections {
             all.entry((connection.kind(), connection.name().to_owned())).or_default();
         }
@@ -87,6 +87,10 @@ impl Sources for Session {
         Ok(store::watched::id_of_check(&mut self.read().await?, job)
             .await?
             .filter(|_| self.rights.has(Permission::Report)))
+    }
+
+    fn about_cancel(&self, job: &Job) -> Option<&'static str> {
+        self.engine.connection_of(job).map(|connection| connection.about_cancel())
     }
 
     async fn restart_plan(&self, run: RunId) -> Result<RestartPlan> {

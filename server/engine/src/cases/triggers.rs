@@ -1,5 +1,7 @@
 //! New runs that someone asks for: one run, or a backfill.
 
+use std::path::Path;
+
 use async_trait::async_trait;
 use model::definition::Method;
 use model::history::NamedRun;
@@ -39,8 +41,16 @@ impl Session {
         let request = request.into();
         request.key.as_deref().map_or(Ok(()), |key| model::report::check_name("The idempotency key", key))?;
         let input = packed_input(request.input.clone()).await?;
-        self.does(Deed::operate("job.run", job), NewRun { job: job.to_owned(), who: self.who.clone(), request, input })
-            .await
+        let run = NewRun { job: job.to_owned(), who: self.who.clone(), request, input };
+        self.does(Deed::operate("job.run", job), run).await.map_err(|error| {
+            let (folder, file) = (self.engine.0.job_folder.lock(), format!("{job}.toml"));
+            match (error, folder.problems.iter().find(|problem| Path::new(&problem.file).ends_with(&file))) {
+                (Error::NotFound(why), Some(problem)) => {
+                    Error::NotFound(format!("{why} Its file cannot be used: {problem}"))
+                }
+                (error, _) => error,
+            }
+        })
     }
 
     /// Runs again, in order, every past window that overlaps the range. Gives the first run.
@@ -122,6 +132,10 @@ impl Write for NewRun {
 
     fn weight(&self) -> usize {
         1 + self.input.as_ref().map_or(0, |input| input.stored_bytes() / 1024)
+    }
+
+    fn made(named: &NamedRun) -> Option<model::RunId> {
+        Some(named.run.id)
     }
 }
 

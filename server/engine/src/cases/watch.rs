@@ -65,7 +65,10 @@ pub(super) fn read(form: &WatchForm, now: Timestamp) -> Result<Watch> {
         every if parse_duration(every).is_ok() => {
             length(every).map(|length| (Schedule::Every(length), format!("Every {}", interval(length))))
         }
-        _ => Timetable::new(text, zone.clone()).map(|cron| (Schedule::Cron(text.to_owned()), cron.in_words())),
+        _ => match Timetable::new(text, zone.clone()) {
+            Err(why) if !text.trim().contains(' ') => Err(format!("{why}; or an interval with its unit, such as 15m")),
+            cron => cron.map(|cron| (Schedule::Cron(text.to_owned()), cron.in_words())),
+        },
     })?;
     let grace_ms = field("grace", &form.grace, length)?.unwrap_or(DEFAULT_GRACE_MS);
     let expected = schedule.map(|(schedule, in_words)| {
@@ -75,8 +78,8 @@ pub(super) fn read(form: &WatchForm, now: Timestamp) -> Result<Watch> {
     Ok(Watch {
         expected,
         silence_ms: field("silence", &form.silence, length)?,
-        restart_url: field("restart_url", &form.restart_url, sources::webhook::check_url)?,
-        cancel_url: field("cancel_url", &form.cancel_url, sources::webhook::check_url)?,
+        restart_url: field("restart_url", &form.restart_url, sources::http::check_url)?,
+        cancel_url: field("cancel_url", &form.cancel_url, sources::http::check_url)?,
     })
 }
 

@@ -3,11 +3,12 @@
 use std::collections::BTreeMap;
 use std::fmt::Write;
 
+use sources::is_secret_variable;
+
 use super::line::Entry;
 
 /// They are for cron itself.
 const NOT_PASSED_ON: [&str; 5] = ["MAILTO", "MAILFROM", "CRON_TZ", "RANDOM_DELAY", "CONTENT_TYPE"];
-const SECRET_WORDS: [&str; 6] = ["PASS", "SECRET", "TOKEN", "KEY", "_PWD", "CREDENTIAL"];
 /// Words that come before what a command really runs.
 const LEADING: [&str; 22] = [
     "env", "nice", "ionice", "nohup", "timeout", "flock", "exec", "sudo", "chronic", "sh", "bash", "python", "perl",
@@ -16,23 +17,11 @@ const LEADING: [&str; 22] = [
 
 pub(super) type Variables<'a> = BTreeMap<&'a str, &'a str>;
 
-/// A job file is stored and shown, so such a value is left out of it.
-pub(super) fn is_secret(name: &str, value: &str) -> bool {
-    let has_password = value
-        .split_once("://")
-        .and_then(|(_, rest)| rest.split_once('@'))
-        .is_some_and(|(user, _)| user.contains(':') && !user.contains('/'));
-    let name = name.to_uppercase();
-    has_password
-        || (SECRET_WORDS.iter().any(|word| name.contains(word))
-            && !["FILE", "PATH", "DIR"].iter().any(|place| name.ends_with(place)))
-}
-
 /// As in `PGPASSWORD=... psql`, or `--password ...`.
 pub(super) fn holds_secret(command: &str) -> bool {
     command.split_whitespace().any(|word| {
         let (name, value) = word.split_once('=').unwrap_or((if word.starts_with('-') { word } else { "" }, word));
-        !value.contains('$') && is_secret(name, value)
+        !value.contains('$') && is_secret_variable(name, value)
     })
 }
 
@@ -42,6 +31,10 @@ fn quoted(text: &str) -> String {
 
 /// From the program that it runs and its first argument, such as `backup-full`.
 pub(super) fn name(command: &str) -> String {
+    let command = command
+        .split_once("runboard exec ")
+        .and_then(|(_, rest)| rest.split_once(" -- "))
+        .map_or(command, |(_, inner)| inner);
     let is_preamble = |part: &&str| {
         part.split_whitespace()
             .next()
@@ -78,7 +71,7 @@ fn script(Entry { command, input, .. }: &Entry, user: &str, variables: &Variable
     let refusal = format!(
         "cron ran this as {user}, not as $(id -un). Give it to an agent that runs as {user}, or remove this check."
     );
-    format!("[ \"$(id -un)\" = {user} ] || {{ echo \"{refusal}\" >&2; exit 77; }}\ncd || exit\n{command}\n")
+    format!("[ \"$(id -un)\" = {user} ] || {{ echo \"{refusal}\" >&2; exit 77; }}\ncd\nset +e\n{command}\n")
 }
 
 pub(super) fn text(entry: &Entry, mark: &str, [user, zone]: [&str; 2], variables: &Variables) -> String {
@@ -100,8 +93,9 @@ pub(super) fn text(entry: &Entry, mark: &str, [user, zone]: [&str; 2], variables
     variables.retain(|name, _| !NOT_PASSED_ON.contains(name));
     variables.entry("PATH").or_insert("/usr/bin:/bin");
     variables.insert("LOGNAME", user);
+    // A job file is stored and shown, so these values are left out of it.
     let secrets: Vec<&str> =
-        variables.iter().filter(|(name, value)| is_secret(name, value)).map(|(name, _)| *name).collect();
+        variables.iter().filter(|(name, value)| is_secret_variable(name, value)).map(|(name, _)| *name).collect();
     if !secrets.is_empty() {
         _ = writeln!(text, "secrets = {}", toml::Value::from(secrets.clone()));
     }

@@ -50,7 +50,11 @@ pub(super) fn read(line: &str, has_user: bool) -> Result<Line<'_>, String> {
         rest = after;
     }
     let (first, after) = word(rest);
-    let (user, command) = if has_user { (Some(first), after) } else { (None, rest) };
+    let (user, mut command) = if has_user { (Some(first), after) } else { (None, rest) };
+    // Options of cronie and BSD's cron, about mail and logging.
+    while let ("-n" | "-q", after) = word(command) {
+        command = after;
+    }
     if command.is_empty() {
         return Err(format!("expected five time fields{} and a command", if has_user { ", a user" } else { "" }));
     } else if has_user && !is_user_name(first) {

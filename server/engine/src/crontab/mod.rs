@@ -115,7 +115,7 @@ impl<'a> Planner<'a> {
                 self.notes.extend(match name {
                     "MAILTO" if !value.is_empty() => Some("Output is kept in each run's log, and is not mailed.".into()),
                     "RANDOM_DELAY" => Some("RANDOM_DELAY is left out: runs start on time.".into()),
-                    _ if file::is_secret(name, value) => Some(format!("{name} looks secret, so its value is left out. Set it in the environment of the server or agent.")),
+                    _ if sources::is_secret_variable(name, value) => Some(format!("{name} looks secret, so its value is left out. Set it in the environment of the server or agent.")),
                     _ => None,
                 });
             }
@@ -134,7 +134,7 @@ impl<'a> Planner<'a> {
         let telling: Vec<_> = self
             .variables
             .iter()
-            .filter(|(name, value)| !name.starts_with("MAIL") && !file::is_secret(name, value))
+            .filter(|(name, value)| !name.starts_with("MAIL") && !sources::is_secret_variable(name, value))
             .collect();
         let identity = serde_json::json!([entry.schedule, user, entry.command, entry.input, telling]).to_string();
         let repeat = self.repeats.entry(identity.clone()).and_modify(|repeats| *repeats += 1).or_default();
@@ -159,6 +159,14 @@ impl<'a> Planner<'a> {
                 "seems to have a secret in its command, which anyone who signs in can read",
             ),
             (entry.was_random, "had a random time, and now has the earliest"),
+            (
+                entry.command.contains("runboard exec "),
+                "has runboard exec in its command, which a job file does not need",
+            ),
+            (
+                entry.command.contains(r"\\"),
+                "has two backslashes in a row, which Debian's cron makes one of. Here they stay",
+            ),
             (entry.command.trim_end().ends_with('&'), "ends in &, and what a step leaves running is stopped"),
         ];
         self.notes.extend(

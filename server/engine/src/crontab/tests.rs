@@ -18,6 +18,13 @@ fn a_percent_sign_ends_the_command_even_in_quotes() {
 }
 
 #[test]
+fn options_for_cron_are_no_part_of_the_command() {
+    let Ok(Line::Job(entry)) = line::read("0 3 * * * app -n -q backup -n", true) else { panic!() };
+    assert_eq!(entry.command, "backup -n");
+    assert!(alone(r"0 3 * * * find /tmp -exec rm {} \\;").preview.notes.concat().contains("two backslashes"));
+}
+
+#[test]
 fn each_line_has_its_schedule_and_the_zone_written_out() {
     let crontab = alone("03 2\t* JAN-mar fri-sun a\nCRON_TZ = 'Asia/Tokyo'\n@Daily b\n10~20 ~/6 * * 7 c\n@reboot d\n");
     assert_eq!(crontab.preview.problems, [""; 0]);

@@ -2,13 +2,13 @@
 
 use std::cmp::Reverse;
 use std::collections::{BTreeSet, HashMap};
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use futures_util::FutureExt;
 use model::Timestamp;
 use model::agent::{AgentName, AgentState, Lease, Presence};
-use runner::locked;
+use parking_lot::Mutex;
 use tokio::sync::Notify;
 
 #[derive(Default)]
@@ -36,7 +36,7 @@ impl Entry {
 impl Roster {
     /// Says whether this should be stored without delay.
     pub fn hear(&self, presence: &Presence, now: Timestamp, lease: Lease) -> bool {
-        let mut entries = locked(&self.0);
+        let mut entries = self.0.lock();
         let new = || Entry {
             presence: presence.clone(),
             seen_at: now,
@@ -53,14 +53,14 @@ impl Roster {
 
     /// It will see all that it was rung for.
     pub fn note_check_in(&self, agent: &AgentName) {
-        if let Some(entry) = locked(&self.0).get_mut(agent) {
+        if let Some(entry) = self.0.lock().get_mut(agent) {
             (entry.is_rung, entry.checked_in_at) = (false, Some(Instant::now()));
             entry.bell.notified().now_or_never();
         }
     }
 
     pub fn note_given(&self, agent: &AgentName, runs: usize, was_stored: bool) {
-        if let Some(entry) = locked(&self.0).get_mut(agent) {
+        if let Some(entry) = self.0.lock().get_mut(agent) {
             entry.presence.free_slots = entry.presence.free_slots.saturating_sub(runs);
             entry.stored_at = was_stored.then_some(entry.seen_at).or(entry.stored_at);
         }
@@ -68,16 +68,16 @@ impl Roster {
 
     /// Says whether its bell rang.
     pub async fn wait(&self, agent: &AgentName, longest: Duration) -> bool {
-        let Some(bell) = locked(&self.0).get(agent).map(|entry| entry.bell.clone()) else { return true };
+        let Some(bell) = self.0.lock().get(agent).map(|entry| entry.bell.clone()) else { return true };
         let rang = tokio::time::timeout(longest, bell.notified()).await.is_ok();
-        if let Some(entry) = locked(&self.0).get_mut(agent).filter(|_| rang) {
+        if let Some(entry) = self.0.lock().get_mut(agent).filter(|_| rang) {
             entry.is_rung = false;
         }
         rang
     }
 
     pub fn clusters(&self) -> BTreeSet<String> {
-        let entries = locked(&self.0);
+        let entries = self.0.lock();
         let clusters: BTreeSet<&String> = entries.keys().map(|agent| &agent.cluster).collect();
         clusters.into_iter().cloned().collect()
     }
@@ -87,14 +87,14 @@ impl Roster {
             let is_meant = |Presence { agent, slots, free_slots, .. }: &Presence| {
                 (and_busy && free_slots < slots) || named.contains(&agent.to_string())
             };
-            locked(&self.0).values_mut().filter(|entry| is_meant(&entry.presence)).for_each(Entry::ring);
+            self.0.lock().values_mut().filter(|entry| is_meant(&entry.presence)).for_each(Entry::ring);
         }
     }
 
     /// Rings those that are likeliest to take work: with room, listening, and least busy. One that has checked in
     /// since the work came has seen it already.
     pub fn ring_best(&self, cluster: &str, count: usize, came_at: Instant) {
-        let mut entries = locked(&self.0);
+        let mut entries = self.0.lock();
         let may_ring = |entry: &&mut Entry| {
             !entry.is_rung && entry.presence.agent.cluster == cluster && entry.presence.state != AgentState::Gone
         };
@@ -109,7 +109,7 @@ impl Roster {
 
     /// What the database lacks, which is taken to be stored from now on. Those not seen since `since` are dropped.
     pub fn take_unstored(&self, since: Timestamp) -> Vec<(Presence, Timestamp)> {
-        let mut entries = locked(&self.0);
+        let mut entries = self.0.lock();
         entries.retain(|_, entry| entry.seen_at > since || Arc::strong_count(&entry.bell) > 1);
         let take = |entry: &mut Entry| {
             (entry.stored_at.replace(entry.seen_at) != Some(entry.seen_at))

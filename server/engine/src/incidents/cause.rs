@@ -16,7 +16,7 @@ fn pattern(text: &str) -> Regex {
 }
 
 /// The lines that say what went wrong, without a stack trace around them.
-pub(super) fn essence(error: &str) -> String {
+pub fn essence(error: &str) -> String {
     let (is_python, text) =
         error.rsplit_once("Traceback (most recent call last):").map_or((false, error), |(_, last)| (true, last));
     // Python indents its frames' code, and has its last word in the margin.
@@ -31,7 +31,7 @@ pub(super) fn essence(error: &str) -> String {
 }
 
 /// The text with all masked that differs between failures of one cause. `None` if that leaves no cause.
-pub(super) fn signature(essence: &str, job: &str) -> Option<String> {
+pub fn signature(essence: &str, job: &str) -> Option<String> {
     static CODE: LazyLock<Regex> = LazyLock::new(|| {
         pattern(
             r"\b(?:http(?:/[0-9.]+| error)?|status(?:[ _]code)?|error[ _]code|returned error|answered|response|occurred)[ :=(]{1,2}([45][0-9]{2})\b|\b(?:errno|sqlstate|ora)[-\[ :=]{1,2}([0-9][0-9a-z]{0,4})\b",

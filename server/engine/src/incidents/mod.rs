@@ -1,7 +1,7 @@
 //! Opening and ending incidents. It happens in the transaction that ends a run, and so does the entry in the outbox.
 
 pub mod alerting;
-mod cause;
+pub mod cause;
 mod finding;
 
 use std::collections::btree_map::Entry;

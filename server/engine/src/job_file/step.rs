@@ -31,7 +31,7 @@ pub(super) struct Surroundings<'a> {
 pub(super) fn read_all(fields: &mut Fields, mut around: Surroundings, in_parallel: bool) -> Vec<StepDefinition> {
     let key = if fields.has("steps") && !fields.has("step") { "steps" } else { "step" };
     if !fields.has(key) {
-        fields.refuse(&work::KINDS, "belongs to a step; put a line [[step]] above it");
+        fields.refuse(&work::keys(), "belongs to a step; put a line [[step]] above it");
     }
     let mut taken = Vec::new();
     let steps = fields.tables(key, |fields| {
@@ -115,7 +115,7 @@ fn read(fields: &mut Fields, name: String, mut around: Surroundings) -> StepDefi
 }
 
 fn group(fields: &mut Fields, around: Surroundings) -> Work {
-    fields.refuse(&work::KINDS, "cannot be in a step that has steps within it; give it a step of its own");
+    fields.refuse(&work::keys(), "cannot be in a step that has steps within it; give it a step of its own");
     if around.depth == MAX_NESTING {
         fields.complain(format!("steps may be nested at most {MAX_NESTING} deep"));
     }

@@ -142,8 +142,8 @@ fn the_schema_for_editors_has_the_keys_that_are_read() {
         problem.rsplit("are ").next().unwrap().split(", ").map(str::to_owned).collect::<Vec<_>>()
     };
     assert_eq!(HashSet::from_iter(asked("unheard_of = 1")), keys_of(&schema));
-    let of_steps = ["run = 'x'", "http = 'x'", "sql = 'x'", "call = 'x'", "step = []"]
-        .map(|kind| asked(&format!("[[step]]\nunheard_of = 1\n{kind}")));
+    let kinds = super::work::keys().into_iter().map(|key| format!("{key} = 'x'")).chain(["step = []".into()]);
+    let of_steps = Vec::from_iter(kinds.map(|kind| asked(&format!("[[step]]\nunheard_of = 1\n{kind}"))));
     assert_eq!(HashSet::from_iter(of_steps.concat()), keys_of(&schema["definitions"]["step"]));
 }
 
@@ -163,4 +163,14 @@ proptest! {
             Err(problems) => prop_assert!(!problems.is_empty() && problems.iter().all(|p| p.place.unwrap().0 <= text.split('\n').count())),
         }
     }
+}
+
+#[test]
+fn sql_that_would_undo_or_be_undone_by_its_transaction_is_refused() {
+    let is_taken =
+        |sql: &str, more: &str| parse(&format!("[[step]]\ndatabase = 'sqlite:a'\nsql = '{sql}'\n{more}")).is_ok();
+    for sql in ["rollback; SELECT 1", "ABORT", "PRAGMA foreign_keys = OFF; DROP TABLE a"] {
+        assert_eq!((is_taken(sql, ""), is_taken(sql, "transaction = false")), (false, true), "{sql}");
+    }
+    assert!(is_taken("SAVEPOINT a; ROLLBACK TO a", ""));
 }

@@ -10,22 +10,33 @@ use toml::de::DeValue;
 use super::fields::Fields;
 use super::values;
 
-pub(super) const KINDS: [&str; 4] = ["run", "http", "sql", "call"];
+type Reader = fn(&mut Fields, &Names) -> Work;
+
+/// The key that marks each kind. A step that has none is told that it lacks the first.
+const KINDS: &[(&str, Reader)] = &[
+    ("run", |fields, names| Work::Shell(shell(fields, names))),
+    ("http", |fields, names| {
+        fields.table_or("http", "url", |fields| http(fields, names)).map_or(Work::Shell(Shell::default()), Work::Http)
+    }),
+    ("sql", |fields, names| Work::Sql(sql(fields, names))),
+    ("call", |fields, names| Work::Call(call(fields, names))),
+];
+
+pub(super) fn keys() -> Vec<&'static str> {
+    KINDS.iter().map(|(key, _)| *key).collect()
+}
 
 pub(super) fn read(fields: &mut Fields, names: &Names) -> Work {
     fields.refuse(&["parallel"], "is for a step with steps within it, each under [[step.step]]");
-    fields.one_of(&KINDS);
-    if fields.has("http") {
-        fields.table_or("http", "url", |fields| http(fields, names)).map_or(Work::Shell(Shell::default()), Work::Http)
-    } else if fields.has("sql") {
-        Work::Sql(sql(fields, names))
-    } else if fields.has("call") {
-        let input = json(fields, "input", &Names { secrets: None, ..names.clone() });
-        Work::Call(Call { job: fields.name("call").unwrap_or_default(), input })
-    } else {
-        fields.need("run", "a command, such as run = \"echo hello\", or else http, sql or call");
-        Work::Shell(shell(fields, names))
-    }
+    fields.one_of(&keys());
+    let (_, read) = KINDS[1..].iter().find(|(key, _)| fields.has(key)).unwrap_or_else(|| {
+        fields.need(
+            "run",
+            &format!("a command, such as run = \"echo hello\", or else one of {}", keys()[1..].join(", ")),
+        );
+        &KINDS[0]
+    });
+    read(fields, names)
 }
 
 fn template(value: DeValue, names: &Names) -> Result<String, String> {
@@ -123,4 +134,9 @@ fn sql(fields: &mut Fields, names: &Names) -> Sql {
         if params_have_fault { Ok(text) } else { runner::check_sql(&text, &params, transaction).map(|()| text) }
     });
     Sql { database: database.unwrap_or_default(), text: text.unwrap_or_default(), params, transaction }
+}
+
+fn call(fields: &mut Fields, names: &Names) -> Call {
+    let input = json(fields, "input", &Names { secrets: None, ..names.clone() });
+    Call { job: fields.name("call").unwrap_or_default(), input }
 }

@@ -68,9 +68,8 @@ impl Folder {
             }
         };
         let folder = JobFolder { path: origin, problems };
-        if let Ok(mut shown) = self.engine.0.job_folder.lock()
-            && *shown != folder
-        {
+        let mut shown = self.engine.0.job_folder.lock();
+        if *shown != folder {
             folder
                 .problems
                 .iter()

@@ -79,7 +79,7 @@ impl Engine {
     }
 
     fn change_problems(&self, change: impl FnOnce(&mut std::collections::BTreeMap<String, String>)) {
-        _ = self.0.message_problems.lock().map(|mut problems| change(&mut problems));
+        change(&mut self.0.message_problems.lock());
     }
 }
 

@@ -35,7 +35,7 @@ impl Engine {
 
     pub(crate) async fn measure_disk(&self) -> Result<Disk> {
         let disk = store::retention::disk(&self.0.db, self.now()).await?;
-        let before = std::mem::replace(&mut *runner::locked(&self.0.disk), disk.clone());
+        let before = std::mem::replace(&mut *self.0.disk.lock(), disk.clone());
         if let (None, Some(warning)) = (before.warning(), disk.warning()) {
             tracing::warn!("{warning}");
         }

@@ -41,6 +41,11 @@ pub(crate) trait Write: Send + Sync + 'static {
     fn weight(&self) -> usize {
         0
     }
+
+    /// The run that it made, for the audit log.
+    fn made(_: &Self::Output) -> Option<model::RunId> {
+        None
+    }
 }
 
 pub(crate) struct Writer {

@@ -1,10 +1,9 @@
 //! Wake-ups that follow a commit, on this server and on the others. They are hints: every loop also polls.
 
 use std::collections::BTreeSet;
-use std::sync::Mutex;
 use std::time::Instant;
 
-use runner::locked;
+use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 use tokio::sync::{Notify, watch};
 
@@ -76,13 +75,13 @@ pub(crate) struct Tray {
 
 impl Tray {
     fn add(&self, hints: &Hints) {
-        locked(&self.hints).add(hints);
+        self.hints.lock().add(hints);
         self.filled.notify_one();
     }
 
     pub async fn take(&self) -> Hints {
         self.filled.notified().await;
-        std::mem::take(&mut locked(&self.hints))
+        std::mem::take(&mut self.hints.lock())
     }
 }
 

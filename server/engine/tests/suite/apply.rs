@@ -35,7 +35,7 @@ async fn a_preview_says_what_applying_does(app: TestApp) {
         }
     }
     app.define(&[]).await;
-    let jobs: Vec<_> = app
+    let mut jobs: Vec<_> = app
         .admin
         .jobs()
         .await
@@ -44,7 +44,8 @@ async fn a_preview_says_what_applying_does(app: TestApp) {
         .filter_map(|job| job.own.clone())
         .map(|own| (own.version, own.retired))
         .collect();
-    assert_eq!(jobs, [(2, false), (2, false), (1, false)]);
+    jobs.sort();
+    assert_eq!(jobs, [(1, false), (2, false), (2, false)]);
 }
 
 async fn a_set_with_a_problem_changes_nothing(app: TestApp) {

@@ -150,13 +150,13 @@ async fn restarts_stop_when_they_fail_again_and_can_go_on_or_be_aborted(app: Tes
         step(&app).await;
         end_all(&mut agent, outcome).await;
     }
-    assert_eq!(step(&app).await.progress_in_words(), "3 restarted and succeeded, 19 failed again, 23 not begun");
+    assert_eq!(step(&app).await.progress_in_words(), "3 restarted and succeeded, 16 failed again, 26 not begun");
     app.admin.continue_bulk(id).await.unwrap();
     step(&app).await;
     app.admin.abort_bulk(id).await.unwrap();
     end_all(&mut agent, Outcome::Success).await;
     let bulk = step(&app).await;
-    assert_eq!((bulk.state, bulk.begun, bulk.done, bulk.is_active()), (BulkState::Aborted, 25, 6, false));
+    assert_eq!((bulk.state, bulk.begun, bulk.done, bulk.is_active()), (BulkState::Aborted, 6, 6, false));
     assert!(app.admin.continue_bulk(id).await.is_err());
 }
 

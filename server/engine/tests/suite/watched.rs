@@ -164,6 +164,6 @@ async fn a_namespace_holds_a_bounded_number_of_jobs(app: TestApp) {
     )
     .await;
     let jobs = app.admin.jobs().await.unwrap();
-    assert_eq!((jobs.len(), &*jobs[5000].name, jobs[5000].summary.activity.recent.len()), (5001, "(other jobs)", 10));
-    assert!(app.run(jobs[5000].summary.activity.recent[0].id).await.outside.reported_as.is_some());
+    assert_eq!((jobs.len(), &*jobs[0].name, jobs[0].summary.activity.recent.len()), (5001, "(other jobs)", 10));
+    assert!(app.run(jobs[0].summary.activity.recent[0].id).await.outside.reported_as.is_some());
 }

@@ -4,8 +4,8 @@ use std::io::{self, IoSlice};
 use std::mem::MaybeUninit;
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::process::Stdio;
-use std::sync::{Mutex, MutexGuard};
 
+use parking_lot::Mutex;
 use rustix::net::{SendAncillaryBuffer, SendAncillaryMessage, SendFlags, sendmsg};
 use tokio::io::{AsyncReadExt, AsyncWriteExt, Interest};
 use tokio::net::UnixStream;
@@ -24,14 +24,10 @@ pub(crate) struct Keeper {
 }
 
 impl Keepers {
-    fn idle(&self) -> MutexGuard<'_, Vec<Keeper>> {
-        crate::locked(&self.idle)
-    }
-
     pub async fn start(&self, command: &Command, output: [OwnedFd; 2]) -> io::Result<Keeper> {
         let (request, output) = (Request::Start(command), output.each_ref().map(AsFd::as_fd));
         // An idle keeper may have been killed.
-        while let Some(mut keeper) = { self.idle().pop() } {
+        while let Some(mut keeper) = { self.idle.lock().pop() } {
             if keeper.send(&request, &output).await.is_ok() {
                 return Ok(keeper);
             }
@@ -42,11 +38,11 @@ impl Keepers {
     }
 
     pub fn take_back(&self, keeper: Keeper) {
-        self.idle().push(keeper);
+        self.idle.lock().push(keeper);
     }
 
     pub fn dismiss_spare(&self) {
-        self.idle().truncate(1);
+        self.idle.lock().truncate(1);
     }
 }
 

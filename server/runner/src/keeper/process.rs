@@ -70,7 +70,7 @@ fn receive(mut agent: &UnixStream) -> io::Result<(Request<Command>, Vec<OwnedFd>
 #[allow(unsafe_code)]
 fn spawn(command: &Command, stdout: OwnedFd, stderr: OwnedFd) -> io::Result<Pid> {
     let mut shell = std::process::Command::new("/bin/sh");
-    shell.arg("-c").arg(&command.script).env_clear().envs(command.env.iter().cloned()).current_dir(&command.directory);
+    shell.arg("-ec").arg(&command.script).env_clear().envs(command.env.iter().cloned()).current_dir(&command.directory);
     // Any hook makes this a real fork. A child that borrowed our memory would have our size counted as its peak.
     // SAFETY: the hook does nothing.
     unsafe { shell.pre_exec(|| Ok(())) };

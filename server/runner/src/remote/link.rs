@@ -4,6 +4,7 @@ use std::sync::atomic::{AtomicI64, AtomicUsize, Ordering};
 use std::time::Duration;
 
 use model::agent::{AgentName, Lease, PROTOCOL_PATH};
+use model::text::cause;
 use model::{Error, Result};
 use reqwest::{Client, StatusCode, Url};
 use serde::de::DeserializeOwned;
@@ -98,9 +99,4 @@ impl Link {
             _ => Error::Unavailable(why),
         })
     }
-}
-
-/// The innermost, which is the one that says what to mend.
-fn cause(error: &(dyn std::error::Error + 'static)) -> String {
-    std::iter::successors(Some(error), |error| error.source()).last().unwrap_or(error).to_string()
 }

@@ -5,20 +5,20 @@ mod outbox;
 mod spool;
 
 use std::path::PathBuf;
+use std::sync::Arc;
 use std::sync::atomic::Ordering;
-use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use async_trait::async_trait;
 use model::agent::{AgentName, AgentState, Attempt, Call, Called, CheckIn, Dispatcher, Orders, Presence};
 use model::report::RunUpdate;
 use model::{Error, Result, RunId};
+use parking_lot::Mutex;
 use serde::Serialize;
 
 use self::link::Link;
 use self::outbox::{Outbox, SPOOL_PACE};
 use self::spool::Spool;
-use crate::locked;
 
 const WAIT_FOR_CALLED: Duration = Duration::from_secs(3);
 
@@ -53,12 +53,12 @@ impl Dispatcher for Remote {
         // A run whose ending is still spooled must not be taken for lost.
         let unsent: Vec<_> = spool.attempts().into_iter().filter(|attempt| !check_in.held.contains(attempt)).collect();
         check_in.held.extend(&unsent);
-        check_in.ended.extend(locked(&self.unsent).iter());
+        check_in.ended.extend(self.unsent.lock().iter());
         let orders = link.post::<Orders>("check-in", json(&check_in), Duration::ZERO).await;
         is_cut_off.store(orders.is_err(), Ordering::Relaxed);
         let (orders, leaves_too_soon) = (orders?, check_in.presence.state == AgentState::Gone && !unsent.is_empty());
         link.learn(orders.lease);
-        *locked(&self.unsent) = unsent;
+        *self.unsent.lock() = unsent;
         self.outbox.send_spooled();
         if leaves_too_soon { Err(Error::Unavailable("Some reports are still spooled.".into())) } else { Ok(orders) }
     }
@@ -69,7 +69,7 @@ impl Dispatcher for Remote {
 
     async fn await_orders(&self, presence: Presence) -> Result<bool> {
         let Outbox { link, spool, .. } = &*self.outbox;
-        let is_behind = || !spool.attempts().is_empty() || !locked(&self.unsent).is_empty();
+        let is_behind = || !spool.attempts().is_empty() || !self.unsent.lock().is_empty();
         let falls_behind = async {
             loop {
                 tokio::time::sleep(SPOOL_PACE).await;

@@ -1,19 +1,19 @@
 //! Gets reports to the server: at once if it can, and otherwise by way of the spool.
 
 use std::collections::HashSet;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use model::agent::Attempt;
 use model::log::{HEAD_BYTES, LogUpdate};
 use model::report::RunUpdate;
 use model::{Error, Result};
+use parking_lot::Mutex;
 
 use super::json;
 use super::link::Link;
 use super::spool::Spool;
-use crate::locked;
 
 /// A part then stays under the 1 MiB that proxies allow by default, unless it is one large output.
 const LOG_BYTES_PER_PART: i64 = 512 << 10;
@@ -65,12 +65,12 @@ impl Outbox {
 
     /// In the background, and each attempt by itself: a large upload must hold up no heartbeat and no other run.
     pub fn send_spooled(self: &Arc<Self>) {
-        for attempt in self.spool.attempts().into_iter().filter(|attempt| locked(&self.sending).insert(*attempt)) {
+        for attempt in self.spool.attempts().into_iter().filter(|attempt| self.sending.lock().insert(*attempt)) {
             let outbox = self.clone();
             tokio::spawn(async move {
                 // After a failure, the next check-in that is answered starts it again.
                 _ = outbox.send_in_order(attempt).await;
-                locked(&outbox.sending).remove(&attempt);
+                outbox.sending.lock().remove(&attempt);
             });
         }
     }

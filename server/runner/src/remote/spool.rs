@@ -3,12 +3,10 @@
 use std::collections::{BTreeMap, VecDeque};
 use std::io::{self, Write};
 use std::path::PathBuf;
-use std::sync::Mutex;
 
 use model::RunId;
 use model::agent::Attempt;
-
-use crate::locked;
+use parking_lot::Mutex;
 
 /// Past this, steps wait for their logs to be taken.
 const MOST_BYTES: u64 = 1 << 30;
@@ -57,17 +55,17 @@ impl Spool {
     }
 
     pub fn holds(&self, attempt: Attempt) -> bool {
-        locked(&self.index).waiting.contains_key(&attempt)
+        self.index.lock().waiting.contains_key(&attempt)
     }
 
     pub fn attempts(&self) -> Vec<Attempt> {
-        locked(&self.index).waiting.keys().copied().collect()
+        self.index.lock().waiting.keys().copied().collect()
     }
 
     /// Returns once it is on disk.
     pub fn push(&self, attempt: Attempt, report: &[u8]) -> io::Result<()> {
         let number = {
-            let mut index = locked(&self.index);
+            let mut index = self.index.lock();
             if index.bytes > MOST_BYTES {
                 return Err(io::Error::other("the spool is over 1 GiB"));
             }
@@ -79,16 +77,16 @@ impl Spool {
         file.as_file().sync_data()?;
         file.persist(self.path(attempt, number))?;
         std::fs::File::open(&self.folder)?.sync_all()?;
-        locked(&self.index).add(attempt, number, report.len() as u64);
+        self.index.lock().add(attempt, number, report.len() as u64);
         Ok(())
     }
 
     pub fn oldest(&self, attempt: Attempt) -> Option<PathBuf> {
-        Some(self.path(attempt, locked(&self.index).waiting.get(&attempt)?.front()?.0))
+        Some(self.path(attempt, self.index.lock().waiting.get(&attempt)?.front()?.0))
     }
 
     pub fn remove_oldest(&self, attempt: Attempt) {
-        let mut index = locked(&self.index);
+        let mut index = self.index.lock();
         if let Some((number, bytes)) = index.waiting.get_mut(&attempt).and_then(VecDeque::pop_front) {
             index.bytes -= bytes;
             // One that stays is sent again at the next start, which does no harm.

@@ -3,14 +3,15 @@
 use std::time::{Duration, Instant};
 
 use model::Outcome;
+use model::definition::Method;
 use model::log::Level;
 use model::plan::Http;
 use model::snapshot::{MAX_OUTPUT_BYTES, json_or_text};
 use model::step::Step;
-use model::text::{byte_size, duration, shorten};
+use model::text::{byte_size, cause, duration, shorten};
 use model::time::HOUR;
-use reqwest::header::{CONTENT_TYPE, HeaderMap, HeaderName, HeaderValue, RETRY_AFTER};
-use reqwest::{Client, RequestBuilder, Response, Url, redirect};
+use reqwest::header::{CONTENT_LENGTH, CONTENT_TYPE, HeaderMap, HeaderName, HeaderValue, RETRY_AFTER};
+use reqwest::{Client, RequestBuilder, Response, StatusCode, Url, redirect};
 
 use crate::failure::Failure;
 use crate::flow::Frame;
@@ -19,12 +20,13 @@ use crate::output::{self, Output};
 const CONNECT_WAIT: Duration = Duration::from_secs(30);
 const MOST_REDIRECTS: usize = 10;
 
-/// Redirects stay on the host, and never leave TLS: a key in a header would go along.
-fn client() -> Result<Client, String> {
-    let policy = redirect::Policy::custom(|attempt| {
+/// Redirects stay on the host, and never leave TLS: a key in a header would go along. Nor may a POST silently become a GET.
+fn client(is_post: bool) -> Result<Client, String> {
+    let policy = redirect::Policy::custom(move |attempt| {
         let (from, to) = (&attempt.previous()[0], attempt.url());
         let upgrades = from.host() == to.host() && from.scheme() == "http" && to.scheme() == "https";
-        if (from.origin() == to.origin() || upgrades) && attempt.previous().len() <= MOST_REDIRECTS {
+        let drops_body = is_post && is_moved(attempt.status());
+        if (from.origin() == to.origin() || upgrades) && !drops_body && attempt.previous().len() <= MOST_REDIRECTS {
             attempt.follow()
         } else {
             attempt.stop()
@@ -40,12 +42,12 @@ fn client() -> Result<Client, String> {
         .map_err(root_cause)
 }
 
+fn is_moved(status: StatusCode) -> bool {
+    [StatusCode::MOVED_PERMANENTLY, StatusCode::FOUND].contains(&status)
+}
+
 fn root_cause(error: reqwest::Error) -> String {
-    let error = error.without_url();
-    std::iter::successors(Some(&error as &dyn std::error::Error), |error| error.source())
-        .last()
-        .map(ToString::to_string)
-        .unwrap_or_default()
+    cause(&error.without_url())
 }
 
 pub(super) async fn execute(frame: &Frame<'_>, http: &Http, step: &mut Step) -> Result<Option<Output>, Failure> {
@@ -71,7 +73,7 @@ pub(super) async fn execute(frame: &Frame<'_>, http: &Http, step: &mut Step) -> 
     let status = response.status();
     step.execution.counts.bytes = Some(body.len() as i64);
     if !(http.expect.contains(&status.as_u16()) || (http.expect.is_empty() && status.is_success())) {
-        return Err(refusal(frame, &response, &body));
+        return Err(refusal(frame, &address, &response, &body));
     }
     let took = duration(began.elapsed().as_millis() as i64);
     frame.run.remark(&step.name, Level::Info, &format!("{status}, {} in {took}", byte_size(body.len() as i64)));
@@ -114,14 +116,19 @@ fn request(frame: &Frame, http: &Http, address: &str) -> Result<RequestBuilder, 
         })?;
         headers.insert(name, value);
     }
-    let client = frame.run.workplace.http.get_or_init(client).as_ref();
+    // Some servers answer 411 without it.
+    if matches!(http.method, Method::Post | Method::Put | Method::Patch) && body.as_ref().is_none_or(String::is_empty) {
+        headers.insert(CONTENT_LENGTH, 0.into());
+    }
+    let is_post = http.method == Method::Post;
+    let client = frame.run.workplace.http[usize::from(is_post)].get_or_init(|| client(is_post)).as_ref();
     let client =
         client.map_err(|why| Failure::new(Outcome::Agent, format!("The agent cannot make requests: {why}")))?;
     let request = client.request(http.method.as_str().parse().expect("each is a method of HTTP"), url).headers(headers);
     Ok(body.into_iter().fold(request, RequestBuilder::body))
 }
 
-fn refusal(frame: &Frame, response: &Response, body: &[u8]) -> Failure {
+fn refusal(frame: &Frame, address: &str, response: &Response, body: &[u8]) -> Failure {
     // Masked before it is cut, so that no half of a secret is left.
     let said = frame
         .run
@@ -132,7 +139,12 @@ fn refusal(frame: &Frame, response: &Response, body: &[u8]) -> Failure {
         .collect::<Vec<_>>()
         .join(" ");
     let why = match response.status() {
-        status if status.is_redirection() => format!("{status}. A redirect to another host is not followed."),
+        status if status.is_redirection() => format!(
+            "{status}. A redirect is not followed to another host, nor where a POST would become a GET. Use the address that it leads to."
+        ),
+        StatusCode::UNAUTHORIZED if address.starts_with("http://") && response.url().scheme() == "https" => {
+            "401 Unauthorized, after a redirect that dropped any credentials. Begin the address with https://".into()
+        }
         status if said.is_empty() => status.to_string(),
         status => format!("{status}: {}", shorten(&said, 300)),
     };

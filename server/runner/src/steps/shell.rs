@@ -72,15 +72,11 @@ fn environment(frame: &Frame, shell: &Shell, step: &Step) -> Result<Vec<(String,
 
     let scope = frame.scope();
     for (name, template) in &shell.env {
-        let rendered = scope.lenient_text(template)?;
-        if rendered.text.contains('\0') {
+        let value = scope.text(template)?;
+        if value.contains('\0') {
             return Err(Failure::input(format!("The variable {name} would hold a NUL character.")));
         }
-        if rendered.incomplete {
-            let remark = format!("{name} = \"{template}\" names something that this run lacks, which is left empty.");
-            frame.run.remark(&step.name, Level::Warn, &remark);
-        }
-        env.push((name.clone(), rendered.text));
+        env.push((name.clone(), value));
     }
 
     let run = &frame.run.assignment.run;

@@ -16,6 +16,7 @@ use model::plan::JsonTemplate;
 use model::snapshot::{Json, object_text};
 use model::text::shorten;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+use regex::Regex;
 pub(crate) use scope::{Facts, Scope};
 use serde_json::value::RawValue;
 
@@ -58,6 +59,16 @@ fn environment(undefined: UndefinedBehavior) -> Environment<'static> {
     environment
 }
 
+/// Where each value is a path with a default, the path may be missing at any depth.
+fn environment_for(template: &str) -> &'static Environment<'static> {
+    static PATH_WITH_DEFAULT: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r#"^\s*\w+(\.\w+|\[[^\]]*\])*\s*\|\s*default\((\d+|'[^']*'|"[^"]*"|\[\]|true|false|none)\)\s*\}\}"#)
+            .expect("it is valid")
+    });
+    let all_have_defaults = template.split("{{").skip(1).all(|rest| PATH_WITH_DEFAULT.is_match(rest));
+    if all_have_defaults && !template.contains("{%") { &LENIENT } else { &STRICT }
+}
+
 fn describe(error: minijinja::Error) -> String {
     match (error.kind(), error.detail()) {
         (ErrorKind::UndefinedError, _) => {
@@ -71,12 +82,6 @@ fn describe(error: minijinja::Error) -> String {
 pub fn sole_expression(template: &str) -> Option<&str> {
     let inner = template.trim().strip_prefix("{{")?.strip_suffix("}}")?;
     (!inner.contains("{{") && !inner.contains("{%")).then_some(inner)
-}
-
-pub(crate) struct Rendered {
-    pub text: String,
-    /// The template named something that does not exist.
-    pub incomplete: bool,
 }
 
 impl Scope {
@@ -101,17 +106,8 @@ impl Scope {
         }
     }
 
-    /// What is missing is left empty, as a shell does with a variable.
-    pub fn lenient_text(&self, template: &str) -> Result<Rendered, Failure> {
-        let render = |environment, incomplete| {
-            self.render(environment, template, false).map(|text| Rendered { text, incomplete })
-        };
-        // With a default, a path may be missing at any depth.
-        render(&STRICT, false).or_else(|_| render(&LENIENT, !template.contains("default")))
-    }
-
     pub fn text(&self, template: &str) -> Result<String, Failure> {
-        self.render(&STRICT, template, false)
+        self.render(environment_for(template), template, false)
     }
 
     /// Each value is percent-encoded, unless it is marked `| safe` or is a secret with which the address begins.
@@ -120,7 +116,7 @@ impl Scope {
         let base = first
             .filter(|first| sole_expression(first).is_some_and(|inner| inner.trim().starts_with("secrets.")))
             .unwrap_or_default();
-        Ok(self.text(base)? + &self.render(&STRICT, &template[base.len()..], true)?)
+        Ok(self.text(base)? + &self.render(environment_for(template), &template[base.len()..], true)?)
     }
 
     /// Something missing is false and equals nothing. Whether it is more or less than a value has no answer.
@@ -137,9 +133,9 @@ impl Scope {
     fn json_text(&self, template: &JsonTemplate) -> Result<String, Failure> {
         Ok(match template {
             JsonTemplate::String(text) => match sole_expression(text) {
-                Some(expression) => {
-                    self.evaluate(text, |scope| value::to_json(&STRICT.compile_expression(expression)?.eval(scope)?))?
-                }
+                Some(expression) => self.evaluate(text, |scope| {
+                    value::to_json(&environment_for(text).compile_expression(expression)?.eval(scope)?)
+                })?,
                 None => serde_json::Value::from(self.text(text)?).to_string(),
             },
             JsonTemplate::Array(items) => {

@@ -1,9 +1,10 @@
 //! What a template can name.
 
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
 use minijinja::value::{Object, Value};
 use model::run::Run;
+use parking_lot::Mutex;
 
 use super::value;
 use crate::flow::{Data, Item};
@@ -45,7 +46,7 @@ impl Scope {
     }
 
     pub(super) fn take_missing_secret(&self) -> Option<String> {
-        crate::locked(&self.0.missing_secret).take()
+        self.0.missing_secret.lock().take()
     }
 }
 
@@ -91,6 +92,6 @@ struct SecretsOf(Arc<Root>);
 impl Object for SecretsOf {
     fn get_value(self: &Arc<Self>, name: &Value) -> Option<Value> {
         let secret = self.0.facts.secrets.values.get(name.as_str()?)?.clone();
-        secret.map_err(|why| *crate::locked(&self.0.missing_secret) = Some(why)).ok().map(Value::from)
+        secret.map_err(|why| *self.0.missing_secret.lock() = Some(why)).ok().map(Value::from)
     }
 }

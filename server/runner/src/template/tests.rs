@@ -65,10 +65,11 @@ fn a_value_cannot_change_an_address() {
 #[test]
 fn something_missing_is_noticed() {
     let scope = scope("{}");
-    let rendered = scope.lenient_text("<{{ input.a.b }}>").unwrap();
-    assert_eq!((rendered.text.as_str(), rendered.incomplete), ("<>", true));
+    for template in ["<{{ input.a.b }}>", "default/{{ input.a }}", "{{ input.a | default(1) }}{{ input.b }}"] {
+        assert_eq!(scope.text(template).unwrap_err().outcome, Outcome::Input, "{template}");
+    }
     assert_eq!(scope.text("{{ input.a | default('eu') }}").unwrap(), "eu");
-    assert_eq!(scope.lenient_text("{{ input.a.b | default('eu') }}").unwrap().text, "eu");
+    assert_eq!(scope.text("{{ input.a.b | default('eu') }}").unwrap(), "eu");
     for template in ["{{ input.a ~ '%' }}", "{{ input.a | upper }}", "x{{ input.a | trim }}", "{{ [input.a] }}"] {
         assert_eq!(scope.json(&json!(template)).unwrap_err().outcome, Outcome::Input, "{template}");
     }
@@ -76,7 +77,7 @@ fn something_missing_is_noticed() {
     assert_eq!(scope.is_true("input.a < 5").unwrap_err().outcome, Outcome::Input);
     assert_eq!(scope.text("{{ window.start }}").unwrap_err().outcome, Outcome::Input);
     assert_eq!(scope.json(&json!("{{ input.a }}")).unwrap_err().outcome, Outcome::Input);
-    assert_eq!(scope.lenient_text("{{ secrets.GONE }}").err().unwrap().outcome, Outcome::Connector);
+    assert_eq!(scope.text("{{ secrets.GONE }}").err().unwrap().outcome, Outcome::Connector);
 }
 
 #[test]

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use tokio::sync::Mutex;
 
 use crate::connection::address;
-use crate::{text, webhook};
+use crate::text;
 
 const MOST_ANSWER_BYTES: usize = 64 << 20;
 
@@ -20,7 +20,7 @@ pub(super) struct Api {
 
 impl Api {
     pub fn new(url: Url) -> Result<Self> {
-        Ok(Self { client: webhook::client(url.as_str())?, url, token: Mutex::default() })
+        Ok(Self { client: crate::http::client(url.as_str())?, url, token: Mutex::default() })
     }
 
     /// `path` is under `/api/v2`.

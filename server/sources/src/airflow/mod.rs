@@ -27,6 +27,8 @@ const POLL: Duration = Duration::from_secs(1);
 const POLL_ALL: Duration = Duration::from_secs(15);
 const POLLED_AT_ONCE: usize = 100;
 const MOST_LOG_PAGES: usize = 100;
+const LIVE_STATES: [&str; 7] =
+    ["scheduled", "queued", "running", "restarting", "deferred", "up_for_reschedule", "awaiting_input"];
 
 pub struct Airflow {
     /// As in its `[openlineage] namespace`.
@@ -58,11 +60,16 @@ impl Airflow {
     async fn call(
         &self,
         method: Method,
+        run: &AirflowRun,
         path: Vec<String>,
         query: &[(&str, &str)],
         body: Option<serde_json::Value>,
     ) -> Result<serde_json::Value> {
-        self.api.call(method, &Vec::from_iter(path.iter().map(String::as_str)), query, body).await
+        let pass =
+            run.task.as_ref().and_then(|task| task.pass.as_ref()).map(|(region, index)| (region, index.to_string()));
+        let pass = pass.iter().flat_map(|(region, index)| [("region_id", region.as_str()), ("region_index", index)]);
+        let query = Vec::from_iter(query.iter().copied().chain(pass));
+        self.api.call(method, &Vec::from_iter(path.iter().map(String::as_str)), &query, body).await
     }
 
     /// No event is sure to follow a change that was made by hand, or a worker's death.
@@ -71,7 +78,7 @@ impl Airflow {
         let this_try = handle.task.as_ref().map(|task| task.try_number.to_string());
         let rest = this_try.as_deref().map_or(Vec::new(), |number| vec!["tries", number]);
         let mut execution = Execution { state: State::Running, ..Execution::default() };
-        match self.call(Method::GET, path(handle, true, &rest), &[], None).await {
+        match self.call(Method::GET, handle, path(handle, true, &rest), &[], None).await {
             Err(Error::NotFound(_)) => {
                 execution.end(Outcome::AgentKilled, now, Some("Airflow no longer has this run.".into()))
             }
@@ -147,6 +154,14 @@ impl Connection for Airflow {
         }
     }
 
+    fn about_cancel(&self) -> &'static str {
+        "It is marked as failed in Airflow, which then stops what is running of it."
+    }
+
+    fn stops_parts(&self, run: &Run) -> bool {
+        run.in_airflow().is_some_and(|run| run.task.is_none())
+    }
+
     /// Airflow has no cancelled state, so the run is failed.
     async fn cancel(&self, runs: &[Run]) -> Result<()> {
         for run in runs {
@@ -157,7 +172,7 @@ impl Connection for Airflow {
             }
             let body =
                 if handle.task.is_some() { json!({ "new_state": "failed" }) } else { json!({ "state": "failed" }) };
-            self.call(Method::PATCH, path(handle, true, &[]), &[], Some(body)).await?;
+            self.call(Method::PATCH, handle, path(handle, true, &[]), &[], Some(body)).await?;
         }
         Ok(())
     }
@@ -179,21 +194,28 @@ impl Connection for Airflow {
         if input.is_some() {
             return Err(Error::Conflict("Airflow cannot give a run another input.".into()));
         }
+        let handle = handle(run)?;
         // Clearing names no try, and would stop a later one.
-        let latest = self.call(Method::GET, path(handle(run)?, true, &[]), &[], None).await?;
-        if matches!(latest["state"].as_str(), Some("scheduled" | "queued" | "running" | "restarting" | "deferred")) {
+        let latest = self.call(Method::GET, handle, path(handle, true, &[]), &[], None).await?;
+        if LIVE_STATES.iter().any(|state| latest["state"] == *state) {
             return Err(Error::Conflict("Airflow is running it again already.".into()));
         }
         // Without `dry_run`, Airflow answers 200 and does nothing.
-        let (path, body) = match handle(run)? {
-            AirflowRun { dag, run, task: Some(AirflowTask { id, map_index, .. }) } => {
-                let task = if *map_index < 0 { json!(id) } else { json!([id, map_index]) };
-                let body = json!({ "dry_run": false, "only_failed": false, "dag_run_id": run, "task_ids": [task], "include_downstream": true });
+        let (path, body) = match handle {
+            AirflowRun { dag, run, task: Some(AirflowTask { id, map_index, pass, .. }) } => {
+                let mut body =
+                    json!({ "dry_run": false, "only_failed": false, "dag_run_id": run, "include_downstream": true });
+                match pass {
+                    // A task's id stands for every pass of its loop.
+                    Some(_) => body["task_instance_ids"] = json!([latest["id"]]),
+                    None if *map_index < 0 => body["task_ids"] = json!([id]),
+                    None => body["task_ids"] = json!([[id, map_index]]),
+                }
                 (vec!["dags".into(), dag.clone(), "clearTaskInstances".into()], body)
             }
             whole => (path(whole, false, &["clear"]), json!({ "dry_run": false, "only_failed": only_failed })),
         };
-        let cleared = self.call(Method::POST, path, &[], Some(body)).await?;
+        let cleared = self.call(Method::POST, handle, path, &[], Some(body)).await?;
         if cleared["total_entries"] == 0 {
             Err(Error::Conflict("Airflow found no task to clear.".into()))
         } else {
@@ -210,7 +232,7 @@ impl Connection for Airflow {
                 .chain(token.as_deref().map(|token| ("token", token)))
                 .collect();
             let page = self
-                .call(Method::GET, path(handle, false, &["logs", &task.try_number.to_string()]), &query, None)
+                .call(Method::GET, handle, path(handle, false, &["logs", &task.try_number.to_string()]), &query, None)
                 .await?;
             let (before, mut is_in_preamble) = (lines.len(), false);
             lines.extend(

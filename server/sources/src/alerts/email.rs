@@ -1,21 +1,17 @@
 //! Email, through an SMTP server.
 
-use std::time::Duration;
-
 use async_trait::async_trait;
 use lettre::address::Envelope;
 use lettre::message::header::{ContentType, HeaderName, HeaderValue};
 use lettre::message::{Mailbox, MessageBuilder};
-use lettre::transport::smtp::AsyncSmtpTransportBuilder;
+use lettre::transport::smtp::{AsyncSmtpTransportBuilder, Error as SmtpError};
 use lettre::{AsyncSmtpTransport, AsyncTransport, Tokio1Executor};
 use model::Timestamp;
 use model::alert::{ChannelKind, Field, Message, Settings};
 use reqwest::Url;
 
-use super::{Refusal, Service, setting};
+use super::{PATIENCE, Refusal, Service, setting};
 use crate::text;
-
-const PATIENCE: Duration = Duration::from_secs(20);
 
 pub(super) struct Email;
 
@@ -53,10 +49,13 @@ impl Service for Email {
         let transport = transport(settings).map_err(Refusal::passing)?.build::<Tokio1Executor>();
         match tokio::time::timeout(PATIENCE, send_to_those_accepted(&transport, mail)).await {
             Ok(Ok(refused)) if refused.is_empty() => Ok(()),
-            Ok(Ok(refused)) => Err(Refusal {
-                is_final: true,
-                ..Refusal::passing(format!("It went to all but {}, which the mail server refused.", refused.join(", ")))
-            }),
+            Ok(Ok(refused)) => {
+                let names = Vec::from_iter(refused.iter().map(|(name, _)| name.as_str())).join(", ");
+                Err(Refusal {
+                    is_final: refused.iter().all(|(_, error)| error.is_permanent()),
+                    ..Refusal::passing(format!("It went to all but {names}, which the mail server refused."))
+                })
+            }
             // Even a 5xx is tried again: it is mostly a password or an address, which someone can mend.
             Ok(Err(error)) if error.status().is_some() => {
                 Err(Refusal::passing(format!("The mail server refused it: {error}")))
@@ -69,19 +68,19 @@ impl Service for Email {
     }
 }
 
-/// Gives the recipients that were refused. One that no longer exists must not keep the mail from the rest.
+/// Gives the recipients that were refused. One whose mailbox is gone or full must not keep the mail from the rest.
 async fn send_to_those_accepted(
     transport: &AsyncSmtpTransport<Tokio1Executor>,
     mail: lettre::Message,
-) -> Result<Vec<String>, lettre::transport::smtp::Error> {
+) -> Result<Vec<(String, SmtpError)>, SmtpError> {
     let (all, text, mut refused) = (mail.envelope(), mail.formatted(), Vec::new());
     let error = match transport.send_raw(all, &text).await {
-        Err(error) if error.is_permanent() && all.to().len() > 1 => error,
+        Err(error) if error.status().is_some() && all.to().len() > 1 => error,
         sent => return sent.map(|_| refused),
     };
     for recipient in all.to() {
         let envelope = Envelope::new(all.from().cloned(), vec![recipient.clone()]).expect("it has a recipient");
-        refused.extend(transport.send_raw(&envelope, &text).await.err().map(|_| recipient.to_string()));
+        refused.extend(transport.send_raw(&envelope, &text).await.err().map(|error| (recipient.to_string(), error)));
     }
     if refused.len() == all.to().len() { Err(error) } else { Ok(refused) }
 }
@@ -92,7 +91,7 @@ fn transport(settings: &Settings) -> Result<AsyncSmtpTransportBuilder, String> {
     let text = setting(settings, "server");
     let mut url = Url::parse(&if text.contains("://") { text.to_owned() } else { format!("smtp://{text}") })
         .map_err(|_| expected)?;
-    let is_local = ["localhost", "127.0.0.1", "[::1]"].contains(&url.host_str().unwrap_or_default());
+    let is_local = crate::http::is_loopback(&url);
     match url.query() {
         Some("tls=none") => url.set_query(None),
         None if url.scheme() == "smtp" && !is_local => url.set_query(Some("tls=required")),

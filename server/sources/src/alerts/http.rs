@@ -8,11 +8,11 @@ use model::text::shorten;
 use reqwest::StatusCode;
 use reqwest::header::{CONTENT_TYPE, RETRY_AFTER};
 
-use super::{Refusal, setting};
-use crate::{text, webhook};
+use super::{PATIENCE, Refusal, setting};
+use crate::text;
 
 pub(super) fn check_url(settings: &Settings, key: &str) -> Result<(), String> {
-    webhook::check_url(setting(settings, key)).map(drop).map_err(|why| format!("{key}: {why}"))
+    crate::http::check_url(setting(settings, key)).map(drop).map_err(|why| format!("{key}: {why}"))
 }
 
 /// `hopeless` are the statuses with which the service says that it will never take this message.
@@ -23,10 +23,10 @@ pub(super) async fn post(
     hopeless: &[StatusCode],
     now: Timestamp,
 ) -> Result<(), Refusal> {
-    let client = webhook::client(url).map_err(|error| Refusal::passing(error.to_string()))?;
-    let request = client.post(url).header(CONTENT_TYPE, "application/json").body(body);
+    let client = crate::http::client(url).map_err(|error| Refusal::passing(error.to_string()))?;
+    let request = client.post(url).timeout(PATIENCE).header(CONTENT_TYPE, "application/json").body(body);
     let request = headers.iter().fold(request, |request, (name, value)| request.header(*name, *value));
-    let host = webhook::host(url);
+    let host = crate::http::host(url);
     let mut response = request
         .send()
         .await

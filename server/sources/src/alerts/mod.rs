@@ -6,15 +6,21 @@ mod pagerduty;
 mod slack;
 mod webhook;
 
+use std::time::Duration;
+
 use async_trait::async_trait;
 use model::alert::{ChannelKind, Message, Settings};
 use model::{Error, Result, Timestamp};
 
-pub const SERVICES: [&dyn Service; 4] = [&email::Email, &slack::Slack, &pagerduty::PagerDuty, &webhook::Webhook];
+pub const SERVICES: &[&dyn Service] = &[&email::Email, &slack::Slack, &pagerduty::PagerDuty, &webhook::Webhook];
+
+/// Standard Webhooks asks senders to wait for 15 to 30 seconds.
+const PATIENCE: Duration = Duration::from_secs(20);
 
 pub fn service(kind: &str) -> Result<&'static dyn Service> {
-    SERVICES.into_iter().find(|service| service.kind().key.eq_ignore_ascii_case(kind.trim())).ok_or_else(|| {
-        Error::Invalid(format!("kind: use one of {}.", SERVICES.map(|service| service.kind().key).join(", ")))
+    SERVICES.iter().copied().find(|service| service.kind().key.eq_ignore_ascii_case(kind.trim())).ok_or_else(|| {
+        let kinds = Vec::from_iter(SERVICES.iter().map(|service| service.kind().key));
+        Error::Invalid(format!("kind: use one of {}.", kinds.join(", ")))
     })
 }
 

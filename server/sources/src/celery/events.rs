@@ -69,8 +69,23 @@ pub(super) fn parse(body: &[u8]) -> Vec<Result<Event, String>> {
         serde_json::from_slice(json).map_err(|error| format!("An event is not JSON as Celery writes it: {error}"))
     };
     match body.starts_with(b"[").then(|| serde_json::from_slice::<Vec<&RawValue>>(body).ok()).flatten() {
-        Some(events) => events.into_iter().map(|event| one(event.get().as_bytes())).collect(),
+        Some(events) => {
+            let mut events = Vec::from_iter(events.into_iter().map(|event| one(event.get().as_bytes())));
+            (1..events.len()).for_each(|second| read_together(&mut events[second - 1..=second]));
+            events
+        }
         None => vec![one(body)],
+    }
+}
+
+/// With `acks_late`, a worker tells in one message that a task has failed and that it has rejected it.
+fn read_together(pair: &mut [Result<Event, String>]) {
+    let [Ok(first), Ok(second)] = pair else { return };
+    match (first.kind.as_str(), second.kind.as_str()) {
+        _ if first.uuid != second.uuid => {}
+        ("task-failed", "task-rejected") if second.requeue == Some(true) => first.kind = "task-retried".into(),
+        ("task-rejected", "task-failed") if first.requeue != Some(true) => first.kind = "task-about-to-fail".into(),
+        _ => {}
     }
 }
 
@@ -95,6 +110,11 @@ pub(super) struct Flight {
 }
 
 impl Flight {
+    /// Without an attempt, it is known only from an inspection.
+    pub fn is_at_work(&self) -> bool {
+        !self.open.is_empty() || self.attempt == 0
+    }
+
     /// Its worker is the same process, and every event of it since was heard.
     pub fn is_in_sight(&self, inspection: &Inspection) -> bool {
         self.watched_pid.is_some()
@@ -191,7 +211,11 @@ impl Tracker {
                 Some(ended(Outcome::Timeout, Some("It expired before a worker could run it.")))
             }
             "revoked" => Some(ended(Outcome::Cancelled, None)),
-            "rejected" if event.requeue != Some(true) => Some(ended(Outcome::Error, Some("Its worker rejected it."))),
+            "rejected" if event.requeue != Some(true) => {
+                // Not as its error, which could outrank the exception that follows.
+                watched.update.add_lines([LineReport::at(at, Level::Error, "Its worker rejected it.")]);
+                Some(ended(Outcome::Error, None))
+            }
             // It goes back to its queue.
             "rejected" | "cancelled" => {
                 self.flights.get_mut(&event.uuid).into_iter().for_each(|flight| flight.open.clear());

@@ -22,6 +22,7 @@ pub(super) struct Inspection {
     pub workers: HashMap<String, Answers>,
     /// By task id.
     pub held: HashMap<String, Held>,
+    pub has_unreadable: bool,
 }
 
 #[derive(Default)]
@@ -117,7 +118,9 @@ impl Asked {
         tokio::time::sleep(REPLY_WAIT).await;
         let mut inspection = Inspection::default();
         for (method, reply) in in_time(broker.take_replies(&self.key)).await? {
-            for (worker, answer) in serde_json::from_slice::<HashMap<String, &RawValue>>(&reply).unwrap_or_default() {
+            let answers = serde_json::from_slice::<HashMap<String, &RawValue>>(&reply);
+            inspection.has_unreadable |= answers.is_err();
+            for (worker, answer) in answers.unwrap_or_default() {
                 inspection.add(&method, worker, answer);
             }
         }

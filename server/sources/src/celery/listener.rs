@@ -19,7 +19,7 @@ use super::broker::{Broker, Delivery, command, failed, in_time};
 use super::events::{self, queue_name};
 use super::inspection::{Asked, Inspection};
 use super::reconcile::Depths;
-use super::{Celery, amqp, locked, revoke};
+use super::{Celery, amqp, revoke};
 use crate::Sink;
 
 const ROUND: Duration = Duration::from_secs(3);
@@ -61,7 +61,7 @@ impl<'a> Listener<'a> {
         let rounds = async {
             loop {
                 // A worker lists all that it holds, which takes it a while if that is much.
-                let held = locked(&self.celery.tracker).flights.len() as u32;
+                let held = self.celery.tracker.lock().flights.len() as u32;
                 tokio::time::sleep((ROUND + Duration::from_millis(1) * held).min(LONGEST_ROUND)).await;
                 missing = self.round(std::mem::take(&mut missing)).await?;
             }
@@ -78,7 +78,7 @@ impl<'a> Listener<'a> {
         let open = self.sink.open_runs(&[]).await?;
         let attempts: std::collections::HashMap<_, _> =
             self.sink.attempts(&Vec::from_iter(open.iter().map(|run| run.id))).await?.into_iter().collect();
-        let mut tracker = locked(&self.celery.tracker);
+        let mut tracker = self.celery.tracker.lock();
         tracker.roster.listening_since = self.sink.now();
         tracker.flights.values_mut().for_each(|flight| flight.watched_pid = None);
         for (run, attempt) in open.into_iter().filter_map(|run| attempts.get(&run.id).map(|attempt| (run, *attempt))) {
@@ -95,7 +95,7 @@ impl<'a> Listener<'a> {
             let (now, count, last, mut updates) =
                 (self.sink.now(), batch.len(), batch[batch.len() - 1].tag, Vec::new());
             {
-                let mut tracker = locked(&self.celery.tracker);
+                let mut tracker = self.celery.tracker.lock();
                 for event in batch
                     .drain(..)
                     .flat_map(|delivery| delivery.body.map_or_else(|why| vec![Err(why)], |body| events::parse(&body)))
@@ -123,13 +123,16 @@ impl<'a> Listener<'a> {
         // So that workers need no `-E`. It lasts only until they restart.
         in_time(self.broker.tell(&command("enable_events", json!({})))).await?;
         let (inspection, now) = (Asked::by(self.broker).await?.answers(self.broker).await?, sink.now());
-        locked(remembered).learn(&inspection, |_, state| state == State::Running);
-        locked(tracker).roster.learn(&inspection, now);
-        let (queues, mut depths) = (locked(tracker).roster.queues.clone(), Depths::new());
+        if inspection.has_unreadable {
+            sink.note(Traffic::error("A worker's answer is not JSON. Set task_serializer = \"json\" in Celery.", now));
+        }
+        remembered.lock().learn(&inspection, |_, state| state == State::Running);
+        tracker.lock().roster.learn(&inspection, now);
+        let (queues, mut depths) = (tracker.lock().roster.queues.clone(), Depths::new());
         for queue in if queues.is_empty() { ["celery".to_owned()].into() } else { queues } {
             depths.insert(queue.clone(), in_time(self.broker.depth(&queue)).await?);
         }
-        let fleet = locked(tracker).fleet(&inspection, &depths, now);
+        let fleet = tracker.lock().fleet(&inspection, &depths, now);
         sink.note_link(url, Ok(Some(fleet)));
 
         let received = self.received.load(Ordering::Relaxed);
@@ -138,7 +141,7 @@ impl<'a> Listener<'a> {
             return Ok(HashSet::new());
         }
         _ = self.stored.subscribe().wait_for(|stored| *stored >= received).await;
-        let updates = locked(tracker).updates_from(&inspection);
+        let updates = tracker.lock().updates_from(&inspection);
         sink.store(updates).await;
         let empty: Vec<String> =
             depths.iter().filter(|(_, depth)| **depth == 0).map(|(queue, _)| queue_name(name, queue)).collect();
@@ -151,7 +154,7 @@ impl<'a> Listener<'a> {
         }
         let id = |run: &Run| run.external_id.clone().unwrap_or_default();
         {
-            let (mut tracker, open_ids) = (locked(tracker), open.iter().map(id).collect::<HashSet<_>>());
+            let (mut tracker, open_ids) = (tracker.lock(), open.iter().map(id).collect::<HashSet<_>>());
             open.retain(|run| tracker.is_missing(run, &inspection, &depths, now));
             // Those whose runs have been deleted, or whose last events came out of order.
             tracker.flights.retain(|task, flight| {
@@ -174,7 +177,7 @@ impl<'a> Listener<'a> {
         });
         let (mut results, mut updates) = (results.into_iter(), Vec::new());
         for run in runs {
-            let (stored, mut tracker) = (results.next().flatten(), locked(&self.celery.tracker));
+            let (stored, mut tracker) = (results.next().flatten(), self.celery.tracker.lock());
             updates.push(match stored.and_then(|stored| Some((stored.ending(now)?, stored.traceback))) {
                 Some(((ending, result), traceback)) => {
                     let at = ending.finished_at.unwrap_or(now);

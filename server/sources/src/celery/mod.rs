@@ -15,7 +15,7 @@ mod roster;
 mod tests;
 
 use std::collections::{HashMap, HashSet};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 use std::time::Duration;
 
 use async_trait::async_trait;
@@ -25,6 +25,7 @@ use model::job::Source;
 use model::run::Run;
 use model::source::SourceKind;
 use model::watched::WatchedUpdate;
+use parking_lot::Mutex;
 use reqwest::Url;
 use serde_json::{Value, json};
 
@@ -52,8 +53,10 @@ pub struct Celery {
     learning: Arc<tokio::sync::RwLock<()>>,
 }
 
-fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+/// What one message of events says by itself.
+pub fn read_events(message: &[u8], now: model::Timestamp) -> Vec<WatchedUpdate> {
+    let mut tracker = Tracker::default();
+    events::parse(message).into_iter().filter_map(|event| tracker.read(event.ok()?, now).ok()?).collect()
 }
 
 fn revoke(runs: &[Run]) -> Value {
@@ -94,7 +97,7 @@ impl Celery {
     async fn resend<'a>(&'a self, restart: &'a Restart<'a>) -> Result<Resend<'a>> {
         let stored = self.results(&[restart.run]).await?.pop().flatten();
         drop(self.learning.write().await);
-        let remembered = locked(&self.remembered).get(restart.run.external_id.as_deref().unwrap_or_default());
+        let remembered = self.remembered.lock().get(restart.run.external_id.as_deref().unwrap_or_default());
         Resend::new(restart, &self.name, stored, remembered)
     }
 
@@ -133,6 +136,10 @@ impl Connection for Celery {
         }
     }
 
+    fn about_cancel(&self) -> &'static str {
+        "The task is revoked, and its process gets SIGTERM. It reads cancelled once a worker confirms that, which for a task in a queue is when a worker takes it. The solo and threads pools cannot stop a task."
+    }
+
     async fn cancel(&self, runs: &[Run]) -> Result<()> {
         let broker = connect(&self.url).await?;
         // Workers take commands in order, so they say what the tasks' arguments are just before they drop them.
@@ -145,7 +152,7 @@ impl Connection for Celery {
                 .answers(&*broker)
                 .await
                 .iter()
-                .for_each(|inspection| locked(&remembered).learn(inspection, |id, _| ids.contains(id)));
+                .for_each(|inspection| remembered.lock().learn(inspection, |id, _| ids.contains(id)));
             drop(learning);
         });
         Ok(())

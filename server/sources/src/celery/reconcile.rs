@@ -11,7 +11,7 @@ use model::source::{BrokerQueue, Fleet};
 use model::watched::WatchedUpdate;
 use model::{Outcome, State, Timestamp};
 
-use super::events::{Tracker, add_step, new_update, queue_name, time};
+use super::events::{Flight, Tracker, add_step, new_update, queue_name, time};
 use super::inspection::{Held, Inspection};
 use crate::text;
 
@@ -31,7 +31,9 @@ impl Tracker {
             let mut watched = new_update(&self.source, id, request.name.as_deref(), execution);
             (watched.update.agent, watched.update.scheduled_at) = (Some(text::name(worker)), *eta);
             watched.facts.queue = request.queue().map(|queue| queue_name(&self.source, queue));
-            self.flights.entry(id.clone()).or_default().host.clone_from(worker);
+            let pid = inspection.workers.get(worker).and_then(|answers| answers.stats.as_ref()?.pid);
+            let first_seen = || Flight { watched_pid: pid.filter(|_| *state == State::Running), ..Flight::default() };
+            self.flights.entry(id.clone()).or_insert_with(first_seen).host.clone_from(worker);
             updates.push(watched);
         }
         updates
@@ -41,8 +43,7 @@ impl Tracker {
     pub fn is_missing(&self, run: &Run, inspection: &Inspection, depths: &Depths, now: Timestamp) -> bool {
         let id = run.external_id.as_deref().unwrap_or_default();
         let flight = self.flights.get(id);
-        let is_at_work =
-            run.state() == State::Running && flight.is_none_or(|flight| !flight.open.is_empty() || flight.attempt == 0);
+        let is_at_work = run.state() == State::Running && flight.is_none_or(Flight::is_at_work);
         let host = flight.map(|flight| flight.host.as_str()).filter(|host| !host.is_empty()).or(run.agent.as_deref());
         match host.filter(|_| is_at_work) {
             _ if inspection.held.contains_key(id) => false,
@@ -64,10 +65,9 @@ impl Tracker {
         let flight = self.flights.remove(id).unwrap_or_default();
         let mut watched = new_update(&self.source, id, None, Execution::default());
         watched.facts.is_presumed = true;
-        if !flight.open.is_empty() && flight.is_in_sight(inspection) {
+        if flight.is_at_work() && flight.is_in_sight(inspection) {
             watched.update.execution.end(Outcome::Success, now, None);
-            let remark =
-                "Its worker is done with it and reported no ending, as when a task raises Ignore or replaces itself.";
+            let remark = "Its worker is done with it and reported no ending, as when a task raises Ignore, replaces itself or sends no events.";
             watched.update.add_lines([LineReport::at(now, Level::Info, remark)]);
             return watched;
         }

@@ -86,8 +86,10 @@ impl Redis {
 
     /// What a result backend holds for a task.
     pub async fn result(&self, task: &str) -> Result<Option<Vec<u8>>> {
+        // Unlike a broker, a backend puts a separator after its prefix.
+        let separator = if self.key("").chars().last().is_none_or(|last| ":_-.".contains(last)) { "" } else { "_" };
         cmd("GET")
-            .arg(self.key(&format!("celery-task-meta-{task}")))
+            .arg(self.key(&format!("{separator}celery-task-meta-{task}")))
             .query_async(&mut self.commands.clone())
             .await
             .map_err(failed)

@@ -95,6 +95,9 @@ pub(super) struct AirflowIds {
     pub task_id: Option<String>,
     pub try_number: Option<i64>,
     pub map_index: Option<i64>,
+    pub region_id: Option<String>,
+    pub region_index: Option<i64>,
+    pub r#loop: Option<serde::de::IgnoredAny>,
 }
 
 #[derive(Deserialize)]

@@ -136,7 +136,9 @@ fn in_airflow(Airflow { dag, dag_run, task, task_instance }: Airflow) -> Option<
         (task, instance) => {
             let instance = instance?;
             let (map_index, try_number) = (instance.map_index.unwrap_or(-1), instance.try_number?);
-            Some(AirflowTask { id: task?.task_id?, map_index, try_number, fetched: (0, false) })
+            let pass = instance.r#loop.and(instance.region_id.zip(instance.region_index));
+            let pass = pass.filter(|(region, _)| check_name("", region).is_ok());
+            Some(AirflowTask { id: task?.task_id?, map_index, try_number, pass, fetched: (0, false) })
         }
     };
     let run = AirflowRun { dag: dag.dag_id?, run: dag_run.run_id?, task };

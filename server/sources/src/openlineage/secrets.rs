@@ -2,8 +2,8 @@
 
 use serde_json::Value;
 
-const SECRET_WORDS: [&str; 10] =
-    ["password", "passwd", "pwd", "secret", "token", "credential", "apikey", "accesskey", "privatekey", "accountkey"];
+use crate::text::names_secret;
+
 /// A shorter value would mask too much else.
 const LEAST_BYTES: usize = 4;
 const MOST_SECRETS: usize = 200;
@@ -16,11 +16,6 @@ pub(super) fn mask(text: &str, facets: &str) -> String {
     let masked =
         secrets.into_iter().take(MOST_SECRETS).fold(text.to_owned(), |text, secret| text.replace(secret, "***"));
     crate::text::without_credentials(&masked)
-}
-
-fn names_secret(name: &str) -> bool {
-    let name = name.to_lowercase().replace(['_', '-', '.'], "");
-    SECRET_WORDS.iter().any(|word| name.contains(word))
 }
 
 fn gather<'a>(value: &'a Value, is_secret: bool, found: &mut Vec<&'a str>) {

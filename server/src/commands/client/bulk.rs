@@ -100,6 +100,9 @@ impl Runs {
         let (api, mut query) = (self.options.open()?, pairs(&self.filters)?);
         query.push(("zone", model::time::Zone::name(&api.options.zone)));
         let preview: Preview = post(&api, &["bulk", "preview"], &query, order.clone())?;
+        if preview.chosen == 0 {
+            api.check_jobs_exist(&query)?;
+        }
         if self.dry_run || preview.chosen == 0 {
             return api.show(&preview, |preview, _| fates(order.action, preview));
         }

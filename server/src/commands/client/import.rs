@@ -140,6 +140,7 @@ impl FromCrontab {
                 .context("say whose crontab it is with --user")?,
         };
         let crontab = Crontab::read(&text, &ImportOptions { zone: zone.clone(), user }, &self.out)?;
+        anyhow::ensure!(crontab.preview.rows > 0, "the crontab has no jobs in it");
         eprintln!("Its schedules are taken to be in {zone}.");
         if self.asking.goes_on(&crontab.preview, "job file", &Zone::UTC)? {
             let added = crontab.write().with_context(|| format!("could not write to {}", self.out.display()))?;

@@ -14,14 +14,15 @@ pub mod sql;
 
 use std::time::Duration;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, bail, ensure};
 use engine::calendar::Zone;
 use reqwest::blocking::{Body, Client};
-use reqwest::{Method, Url};
+use reqwest::{Method, StatusCode, Url};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 pub const DEFAULT_URL: &str = "http://127.0.0.1:7700";
+const MAKE_TOKEN: &str = "Make one on the server with `runboard token create NAME --scope operate`";
 
 #[derive(Clone, clap::Args)]
 pub struct Server {
@@ -78,9 +79,7 @@ impl Api {
         body: Option<Body>,
     ) -> Result<reqwest::blocking::Response> {
         let Server { url: server, token } = &self.options.server;
-        let token = token.as_deref().context(
-            "RUNBOARD_TOKEN is not set. Make one on the server with `runboard token create NAME --scope operate`",
-        )?;
+        let token = token.as_deref().with_context(|| format!("RUNBOARD_TOKEN is not set. {MAKE_TOKEN}"))?;
         let mut url =
             Url::parse(server).ok().filter(|url| url.has_host()).with_context(|| format!("{server} is not a URL"))?;
         url.path_segments_mut().expect("it has a host").pop_if_empty().extend(["api", "v1"]).extend(path);
@@ -94,6 +93,7 @@ impl Api {
         let response =
             request.send().map_err(reqwest::Error::without_url).with_context(|| format!("could not reach {server}"))?;
         let status = response.status();
+        ensure!(status != StatusCode::UNAUTHORIZED, "{server} does not accept RUNBOARD_TOKEN. {MAKE_TOKEN}");
         if !status.is_success() {
             let problem: serde_json::Value = serde_json::from_slice(&response.bytes()?).unwrap_or_default();
             bail!("{}", problem["detail"].as_str().map_or(format!("{server} answered {status}"), print::harmless));
@@ -112,6 +112,12 @@ impl Api {
 
     fn call<T: DeserializeOwned>(&self, method: Method, path: &[&str], body: &impl Serialize) -> Result<T> {
         self.read(self.send(method, path, &[], Some(serde_json::to_string(body)?.into()))?)
+    }
+
+    /// For when filters matched nothing, perhaps because a name was mistyped.
+    fn check_jobs_exist(&self, filters: &[(&str, &str)]) -> Result<()> {
+        let mut names = filters.iter().filter(|(key, name)| *key == "job" && !name.is_empty());
+        names.try_for_each(|(_, name)| self.send(Method::GET, &["jobs", name], &[], None).map(drop))
     }
 
     /// Prints `value` as JSON, or else as `for_people` writes it.
@@ -137,7 +143,11 @@ pub fn input(text: &str) -> Result<model::snapshot::Json> {
 
 /// Filters as `KEY=VALUE`.
 fn pairs(filters: &[String]) -> Result<Vec<(&str, &str)>> {
-    filters.iter().map(|filter| filter.split_once('=').with_context(|| format!("{filter} is not KEY=VALUE"))).collect()
+    let pairs = filters.iter().map(|filter| match filter.split_once('=') {
+        Some(("limit" | "cursor", _)) => bail!("{filter} is no filter. To list more or fewer runs, use --limit"),
+        pair => pair.with_context(|| format!("{filter} is not KEY=VALUE. For a job's runs, write job={filter}")),
+    });
+    pairs.collect()
 }
 
 /// Asks a question in the terminal.

@@ -75,7 +75,7 @@ pub fn runs(runs: &[RunView], zone: &Zone) -> String {
     headed(&["ID", "JOB", "STATUS", "TRIGGER", &scheduled, "WAIT", "TOOK", "ITEMS", "ERROR"], runs.iter().map(row))
 }
 
-pub fn run(RunWithSteps { run, waiting_for, steps, shards }: &RunWithSteps, zone: &Zone) -> String {
+pub fn run(RunWithSteps { run, waiting_for, steps, shards, .. }: &RunWithSteps, zone: &Zone) -> String {
     let window = run
         .window_start
         .zip(run.window_end)

@@ -168,7 +168,13 @@ impl Command {
             }
             Self::Log { run, follow, level, step } => {
                 let api = run.options.open()?;
-                watch(&api, run.id, Some(&[("level", &level), ("step", &step)]), follow).map(|_| ExitCode::SUCCESS)
+                let found = watch(&api, run.id, Some(&[("level", &level), ("step", &step)]), follow)?;
+                if found.log_expired {
+                    eprintln!("Expired: this run ended longer ago than logs are kept.");
+                } else if found.run.started_at.is_none() && found.run.outcome.is_none() {
+                    eprintln!("Run {} has not begun. With --follow, this waits for it.", run.id);
+                }
+                Ok(ExitCode::SUCCESS)
             }
             Self::Trigger { job, input, at, key, then } => {
                 let at = at.map(|at| parse_time_ahead(&at, &then.options.zone, runner::now())).transpose()?;
@@ -200,6 +206,9 @@ fn list(api: &Api, filters: &[(&str, &str)], limit: usize) -> Exit {
         let page: RunList = api.get(&["runs"], &[filters, &own].concat())?;
         runs.extend(page.items);
         cursor = page.next;
+    }
+    if runs.is_empty() {
+        api.check_jobs_exist(filters)?;
     }
     api.show(&runs, |runs, zone| print::runs(runs, zone))
 }

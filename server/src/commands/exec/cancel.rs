@@ -1,13 +1,13 @@
 //! Looks out for a cancel from the dashboard, and stops the command when there is one.
 
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::Result;
 use model::report::Report;
+use parking_lot::Mutex;
 use reqwest::Url;
 use reqwest::blocking::RequestBuilder;
-use runner::locked;
 
 use crate::api::Cancellation;
 use crate::api::runs::RunView;
@@ -36,7 +36,7 @@ impl Lookout {
         let shared = command.clone();
         std::thread::spawn(move || {
             if await_cancel(&server, &report).is_ok()
-                && let mut command = locked(&shared)
+                && let mut command = shared.lock()
                 && *command == Command::Running
             {
                 *command = Command::Cancelled;
@@ -48,7 +48,7 @@ impl Lookout {
 
     /// Says whether the command was cancelled, and then waits until all of its processes are gone.
     pub fn end(self) -> bool {
-        std::mem::replace(&mut *locked(&self.0), Command::Ended) == Command::Cancelled
+        std::mem::replace(&mut *self.0.lock(), Command::Ended) == Command::Cancelled
     }
 }
 

@@ -42,7 +42,12 @@ pub fn run(arguments: &[OsString], id: &str, observe: Observer) -> io::Result<Ex
     let mut child = match spawned {
         Ok(child) => child,
         Err(error) => {
-            let message = format!("runboard: {}: {error}\n", arguments[0].display());
+            let program = arguments[0].to_string_lossy();
+            let is_for_shell = program == "cd" || program.contains(['=', ' ']);
+            // Its value may be a secret.
+            let program = program.split_inclusive(['=', ' ']).next().unwrap_or_default();
+            let advice = if is_for_shell { ". A line of shell goes in sh -c '...'" } else { "" };
+            let message = format!("runboard: {program}: {error}{advice}\n");
             eprint!("{message}");
             observe(Stream::Stderr, message.as_bytes());
             return Ok(Exit::Code(if error.kind() == io::ErrorKind::NotFound { 127 } else { 126 }));

@@ -1,5 +1,5 @@
-//! `runboard exec`: runs a command as if Runboard were not there, and reports it. Reporting never stops, delays the
-//! start of or adds output to the command.
+//! `runboard exec`: runs a command as if Runboard were not there, and reports it. Reporting never stops the
+//! command or delays its start, and adds to cron's mail only a token that needs mending.
 
 mod cancel;
 mod child;
@@ -16,7 +16,7 @@ use runner::keeper::Exit;
 
 use self::cancel::Lookout;
 use self::reporter::Reporter;
-use self::spool::Spool;
+use self::spool::{BadToken, Spool};
 
 #[derive(clap::Args)]
 pub struct Exec {
@@ -60,7 +60,7 @@ impl Exec {
         let exit = child::run(&self.command, &id, &reporter.observer())?;
         let was_cancelled = lookout.end();
         if let Err(error) = reporter.finish(&exit, was_cancelled)
-            && std::io::stderr().is_terminal()
+            && (error.is::<BadToken>() || std::io::stderr().is_terminal())
         {
             eprintln!("runboard: the report waits for the next `runboard exec` or `runboard flush`: {error:#}");
         }

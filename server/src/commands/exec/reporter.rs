@@ -1,7 +1,7 @@
 //! Turns what the command does into reports, and sends them from a thread of its own.
 
+use std::sync::Arc;
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender};
-use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, anyhow};
@@ -10,8 +10,10 @@ use model::execution::Execution;
 use model::log::{Level, LogUpdate, Stream};
 use model::report::Report;
 use model::step::Step;
+use parking_lot::Mutex;
 use runner::capture::{Capture, LogBuffer};
 use runner::keeper::Exit;
+use runner::secrets::Mask;
 
 use super::spool::Spool;
 
@@ -22,6 +24,8 @@ const LEASE_SECONDS: i64 = 90;
 /// How long the exit may be held up for the last report. It is spooled before this wait begins.
 const LAST_SEND_WAIT: Duration = Duration::from_secs(2);
 const CHUNKS_PER_REPORT: usize = 32;
+/// A shorter value is likelier to be a setting, such as `true`, and would mask ordinary text.
+const SHORTEST_SECRET: usize = 8;
 
 pub struct Reporter {
     run: Arc<Run>,
@@ -46,11 +50,20 @@ struct Seen {
     changed: bool,
 }
 
+/// A wrapped command names no secrets, so those that look it are masked in what is reported of its output.
+fn mask_of_environment() -> Mask {
+    let variables =
+        std::env::vars_os().filter_map(|(name, value)| name.into_string().ok().zip(value.into_string().ok()));
+    let secrets =
+        variables.filter(|(name, value)| value.len() >= SHORTEST_SECRET && sources::is_secret_variable(name, value));
+    Mask::new(Vec::from_iter(secrets).iter().map(|(_, value)| value.as_str()))
+}
+
 impl Reporter {
     pub fn start(job: String, step: String, spool: Spool) -> Self {
         let step = Step { name: step, attempt: 1, execution: Execution::started(runner::now()), ..Step::default() };
-        let seen =
-            Mutex::new(Seen { capture: Capture::new(&step.name), log: LogBuffer::default(), step, changed: true });
+        let capture = Capture::new(&step.name).keeping(Level::Debug, mask_of_environment());
+        let seen = Mutex::new(Seen { capture, log: LogBuffer::default(), step, changed: true });
         let run = Arc::new(Run {
             job,
             external_id: uuid::Uuid::now_v7().to_string(),
@@ -65,14 +78,14 @@ impl Reporter {
     }
 
     pub fn first_report(&self) -> Report {
-        self.run.report(self.run.seen().step.execution.clone())
+        self.run.report(self.run.seen.lock().step.execution.clone())
     }
 
     /// To be called with all that the command prints.
     pub fn observer(&self) -> impl Fn(Stream, &[u8]) + Sync {
         let run = &self.run;
         move |stream, bytes| {
-            let Seen { capture, log, changed, .. } = &mut *run.seen();
+            let Seen { capture, log, changed, .. } = &mut *run.seen.lock();
             capture.feed(stream, bytes, log);
             *changed = true;
         }
@@ -81,7 +94,7 @@ impl Reporter {
     /// An error means that the run is not on the server yet.
     pub fn finish(self, exit: &Exit, was_cancelled: bool) -> Result<()> {
         {
-            let Seen { capture, log, step, .. } = &mut *self.run.seen();
+            let Seen { capture, log, step, .. } = &mut *self.run.seen.lock();
             capture.finish(log);
             capture.update(step);
             step.exit_code = exit.code();
@@ -104,15 +117,11 @@ impl Reporter {
 }
 
 impl Run {
-    fn seen(&self) -> MutexGuard<'_, Seen> {
-        self.seen.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
-    }
-
     fn send_until(&self, ended: &Receiver<()>) -> Result<usize> {
         let (mut cut_off, mut recorded_at) = (false, Instant::now());
         loop {
             let due = {
-                let seen = self.seen();
+                let seen = self.seen.lock();
                 // With no server to drop the middle of a flood, the tail stays in memory until the end.
                 if cut_off {
                     seen.changed && !seen.log.is_past_head()
@@ -146,7 +155,7 @@ impl Run {
     fn record(&self) {
         let _in_order = self.recording.lock();
         let (step, LogUpdate { mut chunks, mut unfinished }) = {
-            let Seen { capture, log, step, changed } = &mut *self.seen();
+            let Seen { capture, log, step, changed } = &mut *self.seen.lock();
             capture.update(step);
             *changed = false;
             (step.clone(), log.take())

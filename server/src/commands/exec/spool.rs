@@ -1,13 +1,14 @@
 //! Reports on their way to a server. Each is a file until the server has it, and any later `exec` sends what
 //! earlier ones left. Sending one twice does no harm.
 
-use std::fs::{self};
+use std::fs;
 use std::io::{self, Write};
 use std::path::PathBuf;
-use std::sync::{Mutex, OnceLock};
+use std::sync::OnceLock;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Result, bail};
 use model::report::Report;
+use parking_lot::Mutex;
 use reqwest::StatusCode;
 use reqwest::blocking::Client;
 use sha2::{Digest, Sha256};
@@ -19,6 +20,11 @@ use crate::commands::client::Server;
 const SPOOL_BYTES: u64 = 1 << 30;
 const BATCH_BYTES: usize = 4 << 20;
 const BATCH_REPORTS: usize = 1000;
+
+/// Unlike a server that is down, this will not pass by itself.
+#[derive(Debug, thiserror::Error)]
+#[error("RUNBOARD_TOKEN {0}. Make one on the server with `runboard token create cron --scope report`")]
+pub struct BadToken(&'static str);
 
 pub struct Spool {
     server: Server,
@@ -51,10 +57,8 @@ impl Spool {
             report.captured = None;
         }
         let json = serde_json::to_vec(&report).expect("a report is plain data");
-        if self.save(&json, report.finished_at.is_some()).is_err()
-            && let Ok(mut unsaved) = self.unsaved.lock()
-        {
-            unsaved.push(json);
+        if self.save(&json, report.finished_at.is_some()).is_err() {
+            self.unsaved.lock().push(json);
         }
     }
 
@@ -104,16 +108,16 @@ impl Spool {
             }
             sent += batch.len() - refused.len();
         }
-        while let Some(report) = self.unsaved.lock().ok().and_then(|unsaved| unsaved.first().cloned()) {
+        while let Some(report) = { self.unsaved.lock().first().cloned() } {
             sent += 1 - self.post(&[report])?.len();
-            _ = self.unsaved.lock().map(|mut unsaved| unsaved.remove(0));
+            self.unsaved.lock().remove(0);
         }
         Ok(sent)
     }
 
     /// Gives the positions of the reports that the server will never take.
     fn post(&self, reports: &[Vec<u8>]) -> Result<Vec<usize>> {
-        let token = self.server.token.as_deref().context("RUNBOARD_TOKEN is not set")?;
+        let token = self.server.token.as_deref().ok_or(BadToken("is not set"))?;
         let client =
             self.client.get_or_init(|| self.server.connect()).as_ref().map_err(|error| anyhow::anyhow!("{error}"))?;
         let request = client
@@ -125,7 +129,8 @@ impl Spool {
         // Only Runboard's own receipt counts, not a proxy's "200 OK" with a sign-in page.
         match serde_json::from_slice::<crate::api::Receipt>(&answer) {
             Ok(receipt) => Ok(receipt.rejected.into_iter().map(|rejection| rejection.index).collect()),
-            Err(_) if status == StatusCode::UNAUTHORIZED => bail!("{} does not accept the token", self.server.url),
+            Err(_) if status == StatusCode::UNAUTHORIZED => bail!(BadToken("is not accepted")),
+            Err(_) if status == StatusCode::FORBIDDEN => bail!(BadToken("may not report")),
             Err(_) => bail!("{} answered {status}", self.server.url),
         }
     }

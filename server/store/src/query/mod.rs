@@ -35,6 +35,11 @@ pub struct Context<'a> {
     pub organization: &'a str,
 }
 
+/// Checks a query for both databases, and runs it on neither.
+pub fn check(text: &str, context: &Context<'_>) -> [Result<()>; 2] {
+    [Dialect::Sqlite, Dialect::Postgres].map(|dialect| Statement::new(text, dialect, context).map(drop))
+}
+
 /// Dropping the future stops the query in the database.
 pub async fn run(db: &Db, text: &str, context: &Context<'_>) -> Result<Answer> {
     let (dialect, queries) = match db {

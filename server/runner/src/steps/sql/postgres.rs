@@ -12,7 +12,7 @@ use model::Outcome;
 use model::snapshot::{ValueKind, plain_text};
 use serde_json::value::RawValue;
 use sqlparser::dialect::PostgreSqlDialect;
-use sqlx::postgres::{PgConnectOptions, PgRow};
+use sqlx::postgres::{PgConnectOptions, PgRow, PgTypeKind};
 use sqlx::{
     AssertSqlSafe, Column, ConnectOptions, Connection, Either, Executor, PgConnection, Row, SqlSafeStr, Statement as _,
     TypeInfo,
@@ -25,6 +25,7 @@ use crate::failure::Failure;
 const CONNECT_WAIT: Duration = Duration::from_secs(30);
 const CANCEL_AGAIN: Duration = Duration::from_millis(200);
 const TERMINATE_WAIT: Duration = Duration::from_secs(5);
+const MOST_DIMENSIONS: usize = 6;
 
 pub(super) async fn execute(task: &Task<'_>, url: &str) -> Result<Results, Failure> {
     let statements = task.statements(&PostgreSqlDialect {})?;
@@ -85,9 +86,13 @@ async fn run(
     if task.sql.transaction {
         connection.execute("BEGIN").await.map_err(failed)?;
     }
-    _ = backend.set(sqlx::query_scalar("SELECT pg_backend_pid()").fetch_one(&mut *connection).await.map_err(failed)?);
     let mut results = Results::default();
     for statement in statements {
+        // Within the transaction, for a pooler's sake, but not before SET TRANSACTION, which no query may precede.
+        if backend.get().is_none() && statement.verb != "SET" {
+            let pid = sqlx::query_scalar("SELECT pg_backend_pid()").fetch_one(&mut *connection);
+            _ = backend.set(pid.await.map_err(failed)?);
+        }
         let values = bind(task, connection, statement).await.map_err(failed)?;
         task.check_stop()?;
         let (mut rows, mut affected) = (Rows::default(), 0);
@@ -118,23 +123,35 @@ async fn bind(task: &Task<'_>, connection: &mut PgConnection, statement: &Statem
     let mut expressions = Vec::new();
     for (index, (name, kind)) in statement.params.iter().zip(types).enumerate() {
         let (value, setting) = (&task.params[name.as_str()], format!("runboard.p{index}"));
-        let set = sqlx::query_scalar("SELECT format_type($1, -1) FROM set_config($2, $3, $4)");
-        let kind: String = set
-            .bind(kind.oid())
-            .bind(&setting)
-            .bind(plain_text(value))
-            .bind(task.sql.transaction)
-            .fetch_one(&mut *connection)
-            .await?;
-        expressions.push(match ValueKind::of(value) {
-            _ if value.get() == "null" => format!("(NULL::{kind})"),
-            ValueKind::Array if kind.ends_with("[]") => {
-                format!("(ARRAY(SELECT json_array_elements_text(current_setting('{setting}')::json))::{kind})")
+        let is_json = kind.name().starts_with("JSON");
+        let text = match kind.kind() {
+            PgTypeKind::Array(_) if ValueKind::of(value) == ValueKind::Array => {
+                array_literal(value, if is_json { 0 } else { MOST_DIMENSIONS - 1 })
             }
+            _ => plain_text(value),
+        };
+        let set = sqlx::query_scalar("SELECT format_type($1, -1) FROM set_config($2, $3, $4)");
+        let set = set.bind(kind.oid()).bind(&setting).bind(text).bind(task.sql.transaction);
+        let kind: String = set.fetch_one(&mut *connection).await?;
+        expressions.push(match kind.as_str() {
+            _ if value.get() == "null" => format!("(NULL::{kind})"),
+            // A subquery is parsed once, and not for each row. CALL takes none.
+            "json" | "jsonb" if statement.verb != "CALL" => format!("(SELECT current_setting('{setting}')::{kind})"),
             _ => format!("(current_setting('{setting}')::{kind})"),
         });
     }
     Ok(expressions)
+}
+
+/// Lists within it are further dimensions, down to `depth`.
+fn array_literal(list: &RawValue, depth: usize) -> String {
+    let element = |value: &RawValue| match ValueKind::of(value) {
+        _ if value.get() == "null" => "NULL".to_owned(),
+        ValueKind::Array if depth > 0 => array_literal(value, depth - 1),
+        _ => format!("\"{}\"", plain_text(value).replace('\\', r"\\").replace('"', r#"\""#)),
+    };
+    let values: Vec<&RawValue> = serde_json::from_str(list.get()).expect("it is a list");
+    format!("{{{}}}", Vec::from_iter(values.into_iter().map(element)).join(","))
 }
 
 fn values_of(row: &PgRow) -> sqlx::Result<Vec<String>> {

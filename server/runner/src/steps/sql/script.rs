@@ -53,9 +53,14 @@ pub fn check_sql(text: &str, params: &BTreeMap<String, JsonTemplate>, transactio
         return Err("it holds no statement".into());
     }
     for Statement { verb, words, .. } in &statements {
-        if transaction && ["BEGIN", "START", "COMMIT", "END"].contains(&verb.as_str()) {
+        let has = |word: &str| words.iter().any(|other| other == word);
+        let ends_it =
+            ["BEGIN", "START", "COMMIT", "END", "ABORT"].contains(&verb.as_str()) || (verb == "ROLLBACK" && !has("TO"));
+        if transaction && ends_it {
             return Err(format!("the step is one transaction already. Leave out {verb}, or set transaction = false"));
-        } else if verb == "COPY" && words.iter().any(|word| word == "STDIN" || word == "STDOUT") {
+        } else if transaction && verb == "PRAGMA" && has("FOREIGN_KEYS") {
+            return Err("SQLite ignores PRAGMA foreign_keys within a transaction. Set transaction = false".into());
+        } else if verb == "COPY" && (has("STDIN") || has("STDOUT")) {
             return Err("COPY to or from the client needs psql, in a shell step".into());
         }
     }
