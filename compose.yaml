@@ -43,13 +43,14 @@ services:
 
   agent:
     <<: *runboard
-    command: ["agent", "--cluster", "local"]
+    # The examples write beside their scripts, so they get a copy.
+    entrypoint: ["tini", "--", "sh", "-c", "cp -R /examples/. /jobs && exec runboard agent --cluster local"]
     environment:
       RUNBOARD_URL: http://server-1:7700,http://server-2:7700
       RUNBOARD_TOKEN: ${AGENT_TOKEN:-}
     volumes:
       - agent:/data
-      - ./examples:/jobs:ro
+      - ./examples:/examples:ro
     healthcheck:
       disable: true
 

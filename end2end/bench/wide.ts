@@ -1,5 +1,7 @@
-/** Every read, on the history of `skewed.ts`. */
-import type { Server } from "../support/server.ts";
+/** Every read, and then each kind of write, on the history of `skewed.ts`. */
+import { writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { type Server, step } from "../support/server.ts";
 import { call, milliseconds, repeat } from "./measure.ts";
 import { DAY_MS } from "./skewed.ts";
 
@@ -10,6 +12,11 @@ const SEARCHES = [
   ...["trigger=webhook", "queue=none", "cluster=none", "gaps=true", "window_on=2001-01-01"],
   ...["started_before=2001-01-01", "finished_before=2001-01-01", "wait_over=1h", "exec_over=1h"],
   ...["items_over=1000000", "rejected_over=5"],
+];
+
+const COMMANDS = [
+  ...["jobs", "runs", "runs job=rare", "show 1", "log 1", "compare 3", "incidents", "incident 1", "queues"],
+  ...["clusters", "sources", "retention", "watch hot"],
 ];
 
 async function addresses(server: Server): Promise<string[]> {
@@ -35,6 +42,7 @@ async function addresses(server: Server): Promise<string[]> {
       "/audit",
       "/retention",
     ],
+    ...["csv", "json"].map((format) => `/runs/export?format=${format}&job=job-7`),
   ];
   return [
     ...api.map((path) => `/api/v1${path}`),
@@ -57,8 +65,35 @@ export async function wide(server: Server): Promise<void> {
     const name = address.replace(/from=.*to=[^&]*/, "RAGGED").replace(/(job=job-\d+&?){20}/, "20-JOBS");
     await repeat(name.slice(0, 52), 20, () => milliseconds(() => call(server, address)));
   }
-  for (const command of ["jobs", "runs", "runs job=rare", "show 1", "log 1", "incidents", "queues", "sources"]) {
-    const run = (): Promise<number> => milliseconds(() => server.cli(...command.split(" ")));
-    if (matches(`runboard ${command}`)) await repeat(`runboard ${command}`, 5, run);
+for (const command of COMMANDS.filter((command) => matches(`runboard ${command}`))) {
+    await repeat(`runboard ${command}`, 5, () => milliseconds(() => succeed(server, command)));
   }
+  if (matches("writes")) await writes(server);
+}
+
+async function succeed(server: Server, command: string): Promise<void> {
+  const { code, stderr } = await server.cli(...command.split(" "));
+  if (code !== 0) throw new Error(`runboard ${command}: ${stderr}`);
+}
+
+async function writes(server: Server): Promise<void> {
+  await server.define({ own: step("work", "true") });
+  const post = async (path: string, body: unknown = {}): Promise<{ id: number }> =>
+    JSON.parse(await call(server, `/api/v1${path}`, JSON.stringify(body)));
+  const later = (): Promise<{ id: number }> => post("/jobs/own/runs", { at: "2099-01-01T00:00:00Z" });
+  const time = (name: string, work: () => Promise<unknown>): Promise<void> => repeat(name, 20, () => milliseconds(work));
+  await time("A report", () => post("/reports", { job: "hot", external_id: crypto.randomUUID(), status: "finished" }));
+  await time("A trigger, and its cancel", async () => post(`/runs/${(await later()).id}/cancel`));
+  const { id } = await later();
+  await time("Parking, and unparking", () => post(`/runs/${id}/park`).then(() => post(`/runs/${id}/unpark`)));
+  await post(`/runs/${id}/cancel`);
+  await time("A restart", () => post(`/runs/${id}/restart`));
+  await time("Pausing, and resuming", () => post("/jobs/own/pause").then(() => post("/jobs/own/resume")));
+  await time("A preview of a bulk restart", () => post("/bulk/preview?job=job-7&status=failed", { action: "restart" }));
+  await repeat("Importing 1,000 runs", 3, () => {
+    const times = { startTime: Date.now() - 400 * DAY_MS, endTime: Date.now() - 399 * DAY_MS };
+    const runs = Array.from({ length: 1000 }, (_, n) => ({ id: Date.now() * 1000 + n, jobName: "old", state: "SUCCESS", ...times }));
+    writeFileSync(join(server.folder, "history.json"), JSON.stringify(runs));
+    return milliseconds(() => succeed(server, "import matillion history.json --yes"));
+  });
 }

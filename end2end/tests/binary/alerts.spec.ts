@@ -42,7 +42,7 @@ for request in json.loads(sys.argv[2]): standardwebhooks.Webhook(sys.argv[1]).ve
 
 test("email goes through a real SMTP server, again after a refusal, with an error as mere text", async ({ server }) => {
   const [port, script] = [await freePort(), resolve(import.meta.dirname, "../../support/mail_server.py")];
-  const smtp = await new Program(pythonTool("python"), [script, port, 1], server.folder).listening(port);
+  const smtp = await new Program(pythonTool("python"), [script, port, 3], server.folder).listening(port);
   const mails = () => (smtp.output.match(/^\{.*/gm) ?? []).map((line) => JSON.parse(line));
   const channel = (password, more = "") => ({
     kind: "email",
@@ -66,7 +66,8 @@ test("email goes through a real SMTP server, again after a refusal, with an erro
     await addChannel(server, "mail", channel("p%40ss%20word"));
     await report(server, "orders", "failed", NASTY);
     expect((await delivered(server, 3))[2]).toMatchObject({ state: "sent", attempts: 2 });
-    const [refused, mail] = await until(() => mails().length === 2 && mails());
+    // It was also refused for each recipient alone.
+const [refused, , , mail] = await until(() => mails().length === 4 && mails());
     expect(mail).toEqual(refused);
     expect(mail.to).toEqual(["a@example.com", "b@example.com"]);
     expect(mail.headers.Subject).toMatch(/^Failure in orders: <!channel> \*déjà\*/);
@@ -74,11 +75,11 @@ test("email goes through a real SMTP server, again after a refusal, with an erro
 
     await addChannel(server, "mail", { kind: "email", settings: { to: "gone@example.com, a@example.com" } });
     expect((await server.post("/channels/mail/test")).problem).toContain("all but gone@example.com");
-    expect((await until(() => mails()[2])).to).toEqual(["a@example.com"]);
+    expect((await until(() => mails()[4])).to).toEqual(["a@example.com"]);
 
     await addChannel(server, "mail", { kind: "email", settings: { to: "full@example.com, b@example.com" } });
     await report(server, "stock", "failed", "out of paper");
-    expect((await until(() => mails()[3])).to).toEqual(["b@example.com"]);
+    expect((await until(() => mails()[5])).to).toEqual(["b@example.com"]);
     const delivery = await until(async () =>
       (await server.get("/deliveries")).items.find((one) => one.problem?.includes("full@")),
     );

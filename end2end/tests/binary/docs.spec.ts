@@ -18,10 +18,15 @@ const FENCED = /^```(\w+)\n(.*?)^```/gms;
 const blocks = (page, language) =>
   [...read(page).matchAll(FENCED)].filter((block) => block[1] === language).map((block) => block[2]);
 
-/** Servers and agents are stopped once they are up, and `make` only says what it would do. */
+/** Servers and agents are stopped once they are up, a question gets a yes, and `make` only says what it would do. */
 const PRELUDE = `
 runboard() {
-  case $1 in serve) set -- "$@" --listen 127.0.0.1:0 ;; agent) ;; *) "$BINARY" "$@"; return ;; esac
+  case $1 in
+    serve) set -- "$@" --listen 127.0.0.1:0 ;;
+    agent) ;;
+    apply | retention) script -qec "$(printf '%q ' "$BINARY" "$@")" /dev/null <<< y; return ;;
+    *) "$BINARY" "$@"; return ;;
+  esac
   mkdir -p own/jobs && cd own && : > up
   RUNBOARD_DATABASE_URL=sqlite:own.db "$BINARY" "$@" > up &
   until grep -q 'sign-in\\|works for' up; do kill -0 $!; sleep 0.05; done

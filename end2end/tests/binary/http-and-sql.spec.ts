@@ -36,7 +36,7 @@ test("an HTTP step's failures have their own outcomes", { tag: "@sqlite" }, asyn
   await server.define({ job: step('http = "{{ input.url | safe }}"\ntimeout = "1s"') });
   for (const [url, outcome, error] of [
     [`${api.url}/down`, "error", "503 Service Unavailable: try later"],
-    [`${api.url}/moved`, "error", "another host is not followed"],
+    [`${api.url}/moved`, "error", "not followed to another host"],
     [`${api.url}/hangs`, "timeout", "time limit"],
     [closed.url, "connector", "refused"],
     ["not an address", "input", "not an http"],

@@ -73,6 +73,26 @@ pub struct Timetable {
     zone: Zone,
 }
 
+/// The parser does not say which field it refuses, so each is tried alone.
+fn fault_in(fields: &[String]) -> Option<String> {
+    const MEANINGS: [(&str, &str); 6] = [
+        ("second", "0 to 59"),
+        ("minute", "0 to 59"),
+        ("hour", "0 to 23"),
+        ("day", "1 to 31"),
+        ("month", "1 to 12, or jan to dec"),
+        ("weekday", "0 to 7, or sun to sat"),
+    ];
+    let parser = CronParser::builder().sloppy_ranges(true).build();
+    let (index, field) = fields.iter().enumerate().find(|(index, field)| {
+        let mut alone = vec!["*"; fields.len()];
+        alone[*index] = field;
+        parser.parse(&alone.join(" ")).is_err()
+    })?;
+    let (name, range) = MEANINGS[index + MEANINGS.len() - fields.len()];
+    Some(format!("“{}” is no {name}. Use {range}, with * , - and /", model::text::shorten(field, 40)))
+}
+
 impl Timetable {
     pub fn new(expression: &str, zone: Zone) -> Result<Self, String> {
         let expression = expression.trim().to_lowercase();
@@ -95,7 +115,10 @@ impl Timetable {
             .dom_and_dow(either_starred(day, weekday))
             // With a star it follows real time through a clock change. Without, each local time fires once.
             .fixed_time_rule(if either_starred(minute, hour) { FixedTimeRule::NoWildcard } else { FixedTimeRule::All });
-        let cron = parser.build().parse(expanded).map_err(|error| format!("the schedule is not valid. {error}"))?;
+        let cron = parser
+            .build()
+            .parse(expanded)
+            .map_err(|error| fault_in(&fields).unwrap_or(format!("the schedule is not valid. {error}")))?;
         let timetable = Self { cron, fields, zone };
         // Every calendar repeats, so a schedule that fires at all fires after any date.
         timetable.after(Timestamp::MIN).ok_or("the schedule never fires: no month has that day")?;

@@ -103,3 +103,10 @@ proptest! {
         prop_assert_eq!(timetable.after(latest), Some(next));
     }
 }
+
+#[test]
+fn a_refusal_names_the_field() {
+    let refusal = |text| Timetable::new(text, Zone::UTC).err().unwrap();
+    assert!(refusal("0 24 * * *").starts_with("“24” is no hour. Use 0 to 23"));
+    assert!(refusal("0 0 0 * * mom").starts_with("“mom” is no weekday"));
+}

@@ -42,7 +42,10 @@ impl Session {
         request.key.as_deref().map_or(Ok(()), |key| model::report::check_name("The idempotency key", key))?;
         let input = packed_input(request.input.clone()).await?;
         let run = NewRun { job: job.to_owned(), who: self.who.clone(), request, input };
-        self.does(Deed::operate("job.run", job), run).await.map_err(|error| {
+        // In this order, so that the agent's check-in queues behind the run.
+        let (made, ()) =
+            futures_util::join!(self.does(Deed::operate("job.run", job), run), async { self.engine.expect_work() });
+        made.map_err(|error| {
             let (folder, file) = (self.engine.0.job_folder.lock(), format!("{job}.toml"));
             match (error, folder.problems.iter().find(|problem| Path::new(&problem.file).ends_with(&file))) {
                 (Error::NotFound(why), Some(problem)) => {

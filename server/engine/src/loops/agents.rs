@@ -41,6 +41,13 @@ impl Engine {
         tokio::join!(follow_hints, poll, store);
     }
 
+    /// Wakes an agent before its work is stored, where there is no doubt about the cluster.
+    pub(crate) fn expect_work(&self) {
+        if let [only] = &Vec::from_iter(self.0.roster.clusters())[..] {
+            self.0.roster.ring_best(only, 1, Instant::now());
+        }
+    }
+
     async fn wake(&self, hints: Hints) -> Result<()> {
         self.0.roster.ring_those(&hints.agents, hints.busy_agents);
         let clusters = match self.0.roster.clusters() {

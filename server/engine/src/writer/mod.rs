@@ -119,22 +119,29 @@ pub(crate) struct Committer {
     pub public_url: Arc<str>,
 }
 
+type Queue = mpsc::Receiver<Box<dyn Waiting>>;
+type Group = Vec<Box<dyn Waiting>>;
+
+fn take_in(group: &mut Group, waiting: &mut Queue) {
+    let mut weight: u32 = group.iter().map(|request| request.weight()).sum();
+    while weight < GROUP_WEIGHT
+        && let Ok(next) = waiting.try_recv()
+    {
+        weight += next.weight();
+        group.push(next);
+    }
+}
+
 impl Committer {
-    async fn work(self, mut waiting: mpsc::Receiver<Box<dyn Waiting>>) {
+    async fn work(self, mut waiting: Queue) {
         while let Some(first) = waiting.recv().await {
-            let (mut weight, mut group) = (first.weight(), vec![first]);
-            while weight < GROUP_WEIGHT
-                && let Ok(next) = waiting.try_recv()
-            {
-                weight += next.weight();
-                group.push(next);
-            }
-            match self.commit(&mut group).await {
+            let mut group = vec![first];
+            match self.commit(&mut group, Some(&mut waiting)).await {
                 // Nothing was stored and one of them may be at fault, so each tries alone.
                 Err(Failed::Applying(_)) if group.len() > 1 => {
-                    for mut request in group {
-                        let committed = self.commit(std::slice::from_mut(&mut request)).await;
-                        request.answer(committed.map_err(|failed| self.noted(failed)));
+                    for mut alone in group.into_iter().map(|request| vec![request]) {
+                        let committed = self.commit(&mut alone, None).await;
+                        alone.remove(0).answer(committed.map_err(|failed| self.noted(failed)));
                     }
                 }
                 committed => {
@@ -149,11 +156,20 @@ impl Committer {
         }
     }
 
-    async fn commit(&self, group: &mut [Box<dyn Waiting>]) -> Result<(), Failed> {
+    /// Those that wait join the group, and so do those that come while it is applied: an agent that was woken for a run
+    /// then takes it in the commit that makes it.
+    async fn commit(&self, group: &mut Group, mut waiting: Option<&mut Queue>) -> Result<(), Failed> {
+        let mut take_in = |group: &mut Group| waiting.as_mut().map(|waiting| take_in(group, waiting));
+        take_in(group);
         let tx = self.db.begin().await.map_err(Failed::Database)?;
         let mut ledger = Ledger::new(tx, self);
         let apply = async {
-            for request in group {
+            let early = group.len();
+            for index in 0.. {
+                if index == early {
+                    take_in(group);
+                }
+                let Some(request) = group.get_mut(index) else { break };
                 request.apply(&mut ledger).await?;
             }
             crate::planning::follow_up(&mut ledger).await?;

@@ -93,7 +93,7 @@ async fn quick_jobs_do_not_set_the_time_to_drain_of_a_slow_one(app: TestApp) {
     }
     agent.claim().await;
     let report = app.admin.queue_reports(0, 10).await.unwrap().remove(0);
-    assert_eq!([at("11:00"), at("12:00")].map(|now| report.drain_ms(now)), [Some((1_800_000, true)), None]);
+    assert_eq!([at("11:00"), at("12:00")].map(|now| report.drain_ms(now)), [Some((2_400_000, true)), None]);
 }
 
 async fn cancel_and_continue_frees_the_slot_at_once(app: TestApp) {

@@ -84,7 +84,8 @@ fn read_together(pair: &mut [Result<Event, String>]) {
     match (first.kind.as_str(), second.kind.as_str()) {
         _ if first.uuid != second.uuid => {}
         ("task-failed", "task-rejected") if second.requeue == Some(true) => first.kind = "task-retried".into(),
-        ("task-rejected", "task-failed") if first.requeue != Some(true) => first.kind = "task-about-to-fail".into(),
+        ("task-rejected", "task-failed") if first.requeue == Some(true) => second.kind = "task-retried".into(),
+        ("task-rejected", "task-failed") => first.kind = "task-about-to-fail".into(),
         _ => {}
     }
 }
