@@ -2,6 +2,7 @@
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { type Server, step } from "../support/server.ts";
+import { until } from "../support/wait.ts";
 import { call, milliseconds, repeat } from "./measure.ts";
 import { DAY_MS } from "./skewed.ts";
 
@@ -55,7 +56,8 @@ async function addresses(server: Server): Promise<string[]> {
     ),
     ...["/monitor", "/monitor?tab=completed", "/monitor?tab=queues", "/incidents", `/incidents/${incident}`, "/bulk"],
     ...["/alerts", "/clusters", "/sources", "/settings", "/settings?tab=audit", "/settings?tab=storage", "/query"],
-    `/query?sql=SELECT+*+FROM+task_executions+WHERE+partition_date='${today}'+LIMIT+100`,
+    "/query?sql=SELECT+*+FROM+task_executions+LIMIT+100",
+`/query?sql=SELECT+*+FROM+task_executions+WHERE+partition_date='${today}'+LIMIT+100`,
   ];
 }
 
@@ -77,7 +79,8 @@ async function succeed(server: Server, command: string): Promise<void> {
 }
 
 async function writes(server: Server): Promise<void> {
-  await server.define({ own: step("work", "true") });
+  server.write("own.toml", step("work", "true"));
+  await until(async () => (await server.call("GET", "/jobs/own")).ok);
   const post = async (path: string, body: unknown = {}): Promise<{ id: number }> =>
     JSON.parse(await call(server, `/api/v1${path}`, JSON.stringify(body)));
   const later = (): Promise<{ id: number }> => post("/jobs/own/runs", { at: "2099-01-01T00:00:00Z" });

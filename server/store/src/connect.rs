@@ -28,10 +28,11 @@ pub(crate) const STATEMENTS_CACHED: usize = 256;
 const SQLITE_WRITER: &str = "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA cache_size = -16384;
     PRAGMA wal_autocheckpoint = 6144; PRAGMA journal_size_limit = 33554432";
 
-/// Every query is written to follow an index, as SQLite runs it. These settings keep PostgreSQL from caching
-/// another plan while a table is still small. A server that freezes mid-write loses the write lock after 10 s.
+/// Every query is written to follow an index, as SQLite runs it. These settings make PostgreSQL plan it so, and once,
+/// even while a table is still small. A server that freezes mid-write loses the write lock after 10 s.
 const POSTGRES_SESSION: &str = "SET enable_seqscan = off; SET enable_bitmapscan = off; SET enable_hashjoin = off;
-    SET enable_mergejoin = off; SET jit = off; SET idle_in_transaction_session_timeout = '10s';
+    SET enable_mergejoin = off; SET plan_cache_mode = force_generic_plan; SET jit = off;
+    SET idle_in_transaction_session_timeout = '10s';
     SET tcp_user_timeout = '10s'; SET client_min_messages = warning";
 
 #[derive(Clone, Debug)]

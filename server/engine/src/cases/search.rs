@@ -35,6 +35,8 @@ pub(super) struct Search<'a> {
     in_input: Vec<Regex>,
     in_log: Vec<Regex>,
     effort_left: usize,
+    /// Its floor, if the last look stopped within a slice.
+    unfinished_slice: Option<Option<Cursor>>,
     /// All above this has been looked at.
     pub reached: Option<Cursor>,
     pub is_complete: bool,
@@ -65,6 +67,7 @@ impl<'a> Search<'a> {
             in_input: searchers(TextField::Input)?,
             in_log: searchers(TextField::Log)?,
             effort_left: effort.runs(),
+            unfinished_slice: None,
             reached: from,
             is_complete: false,
         })
@@ -79,7 +82,10 @@ impl<'a> Search<'a> {
             &mut self.session.read().await?,
             if self.in_input.is_empty() && self.in_log.is_empty() { wanted } else { INPUTS_AT_ONCE },
         );
-        let floor = history::slice_floor(conn, &self.selection, self.reached, SLICE_RUNS).await?;
+        let floor = match self.unfinished_slice {
+            Some(floor) => floor,
+            None => history::slice_floor(conn, &self.selection, self.reached, SLICE_RUNS).await?,
+        };
         let mut found = history::matching(conn, &self.selection, self.conditions, [self.reached, floor], limit).await?;
         let mut stopped_at = found.last().filter(|_| found.len() == limit).map(|(place, _)| *place);
         let mut spent = if stopped_at.is_some() { found.len() } else { SLICE_RUNS };
@@ -100,6 +106,7 @@ impl<'a> Search<'a> {
                 holding(conn, found.iter().map(|(place, _)| place.id), self.in_log.clone(), bytes as usize).await?;
             found.retain(|(place, _)| holding.contains(&place.id));
         }
+        self.unfinished_slice = stopped_at.map(|_| floor);
         self.is_complete = stopped_at.or(floor).is_none();
         self.reached = stopped_at.or(floor).or(self.reached);
         let mut matches = Vec::with_capacity(found.len());

@@ -39,6 +39,10 @@ pub(super) async fn run(
 ) -> Result<Answer> {
     let mut connection = pool.connect_options().connect().await.map_err(failed)?;
     let backend = prepare_session(&mut connection, organization).await.map_err(failed)?;
+    if statement.is_listing {
+        // A limit does not reach the plans of a union's parts, which would hash every run before giving a row.
+        connection.execute("SET enable_hashjoin = off; SET enable_mergejoin = off").await.map_err(failed)?;
+    }
     let Some(answer) = stop.run_until_cancelled(read(&mut connection, &statement.sql)).await else {
         _ = sqlx::query("SELECT pg_terminate_backend($1)").bind(backend).execute(pool).await;
         return Err(super::too_slow());

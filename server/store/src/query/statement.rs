@@ -23,6 +23,8 @@ pub(super) struct Statement {
     /// Written from the checked syntax tree, so the database cannot read it differently.
     pub sql: String,
     typed: Vec<TokenWithSpan>,
+    /// Its first rows can be given before the rest are read.
+    pub is_listing: bool,
 }
 
 pub(super) fn fault(at: Location, why: impl Into<String>) -> Error {
@@ -62,6 +64,16 @@ fn without_pasted_spaces(token: TokenWithSpan) -> Result<Vec<TokenWithSpan>> {
     }
 }
 
+fn is_listing(query: &ast::Query) -> bool {
+    let Some(select) = query.body.as_select().filter(|_| query.with.is_none() && query.order_by.is_none()) else {
+        return false;
+    };
+    let is_of_one_table = matches!(&select.from[..], [from] if from.joins.is_empty() && matches!(from.relation, ast::TableFactor::Table { .. }));
+    let is_plain = |column: &SelectItem| !column.to_string().contains('(');
+    let is_grouped = select.group_by != ast::GroupByExpr::Expressions(Vec::new(), Vec::new());
+    is_of_one_table && !is_grouped && select.distinct.is_none() && select.projection.iter().all(is_plain)
+}
+
 impl Statement {
     pub fn new(text: &str, dialect: Dialect, context: &Context) -> Result<Self> {
         if text.len() > MAX_QUERY_BYTES {
@@ -92,7 +104,7 @@ impl Statement {
         if tokens(&sql)?.iter().any(is_comment) {
             return Err(Error::invalid("Two signs follow one another. Put brackets around the second."));
         }
-        Ok(Self { sql, typed })
+        Ok(Self { sql, typed, is_listing: is_listing(&query) })
     }
 
     /// The database's complaint, placed at the typed word that matches the one after `characters` of [`Self::sql`].
@@ -149,5 +161,27 @@ fn name_of(column: &SelectItem) -> Option<Ident> {
         SelectItem::UnnamedExpr(Expr::Identifier(_) | Expr::CompoundIdentifier(_)) => None,
         SelectItem::UnnamedExpr(expr) => Some(Ident::with_quote('"', shorten(&expr.to_string().replace('"', ""), 50))),
         _ => None,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_what_needs_no_later_row_is_a_listing() {
+        let lists = |text: &str| is_listing(&parse(&tokens(text).unwrap()).unwrap());
+        assert!(
+            lists("SELECT * FROM task_executions") && lists("SELECT a, b + 1 FROM runs WHERE lower(c) = 'd' LIMIT 5")
+        );
+        for rest in [
+            "count(*) FROM runs",
+            "a FROM runs GROUP BY a",
+            "a FROM runs ORDER BY a",
+            "a FROM runs, jobs",
+            "DISTINCT a FROM runs",
+        ] {
+            assert!(!lists(&format!("SELECT {rest}")), "{rest}");
+        }
     }
 }
