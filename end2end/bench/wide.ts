@@ -57,7 +57,7 @@ async function addresses(server: Server): Promise<string[]> {
     ...["/monitor", "/monitor?tab=completed", "/monitor?tab=queues", "/incidents", `/incidents/${incident}`, "/bulk"],
     ...["/alerts", "/clusters", "/sources", "/settings", "/settings?tab=audit", "/settings?tab=storage", "/query"],
     "/query?sql=SELECT+*+FROM+task_executions+LIMIT+100",
-`/query?sql=SELECT+*+FROM+task_executions+WHERE+partition_date='${today}'+LIMIT+100`,
+    `/query?sql=SELECT+*+FROM+task_executions+WHERE+partition_date='${today}'+LIMIT+100`,
   ];
 }
 
@@ -67,7 +67,7 @@ export async function wide(server: Server): Promise<void> {
     const name = address.replace(/from=.*to=[^&]*/, "RAGGED").replace(/(job=job-\d+&?){20}/, "20-JOBS");
     await repeat(name.slice(0, 52), 20, () => milliseconds(() => call(server, address)));
   }
-for (const command of COMMANDS.filter((command) => matches(`runboard ${command}`))) {
+  for (const command of COMMANDS.filter((command) => matches(`runboard ${command}`))) {
     await repeat(`runboard ${command}`, 5, () => milliseconds(() => succeed(server, command)));
   }
   if (matches("writes")) await writes(server);
@@ -84,7 +84,8 @@ async function writes(server: Server): Promise<void> {
   const post = async (path: string, body: unknown = {}): Promise<{ id: number }> =>
     JSON.parse(await call(server, `/api/v1${path}`, JSON.stringify(body)));
   const later = (): Promise<{ id: number }> => post("/jobs/own/runs", { at: "2099-01-01T00:00:00Z" });
-  const time = (name: string, work: () => Promise<unknown>): Promise<void> => repeat(name, 20, () => milliseconds(work));
+  const time = (name: string, work: () => Promise<unknown>): Promise<void> =>
+    repeat(name, 20, () => milliseconds(work));
   await time("A report", () => post("/reports", { job: "hot", external_id: crypto.randomUUID(), status: "finished" }));
   await time("A trigger, and its cancel", async () => post(`/runs/${(await later()).id}/cancel`));
   const { id } = await later();
@@ -95,7 +96,12 @@ async function writes(server: Server): Promise<void> {
   await time("A preview of a bulk restart", () => post("/bulk/preview?job=job-7&status=failed", { action: "restart" }));
   await repeat("Importing 1,000 runs", 3, () => {
     const times = { startTime: Date.now() - 400 * DAY_MS, endTime: Date.now() - 399 * DAY_MS };
-    const runs = Array.from({ length: 1000 }, (_, n) => ({ id: Date.now() * 1000 + n, jobName: "old", state: "SUCCESS", ...times }));
+    const runs = Array.from({ length: 1000 }, (_, n) => ({
+      id: Date.now() * 1000 + n,
+      jobName: "old",
+      state: "SUCCESS",
+      ...times,
+    }));
     writeFileSync(join(server.folder, "history.json"), JSON.stringify(runs));
     return milliseconds(() => succeed(server, "import matillion history.json --yes"));
   });

@@ -191,6 +191,11 @@ pub struct Called {
 /// The server, as an agent sees it.
 #[async_trait::async_trait]
 pub trait Dispatcher: Send + Sync {
+    /// Whether some server could take the agent's runs for lost while it lives.
+    fn can_be_cut_off(&self) -> bool {
+        true
+    }
+
     async fn check_in(&self, check_in: CheckIn) -> Result<Orders>;
 
     /// Returns once the update is on a disk: the server's, or that of an agent which will send it later.

@@ -136,6 +136,8 @@ pub struct Bulk {
     pub verdicts: Vec<bool>,
     /// The latest restarts that failed. Going on gives them another turn, after the rest.
     pub to_retry: Vec<RunId>,
+    /// Those that are waiting for that turn, which is their last.
+    pub retried: Vec<RunId>,
 }
 
 impl Bulk {

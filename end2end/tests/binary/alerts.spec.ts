@@ -67,7 +67,7 @@ test("email goes through a real SMTP server, again after a refusal, with an erro
     await report(server, "orders", "failed", NASTY);
     expect((await delivered(server, 3))[2]).toMatchObject({ state: "sent", attempts: 2 });
     // It was also refused for each recipient alone.
-const [refused, , , mail] = await until(() => mails().length === 4 && mails());
+    const [refused, , , mail] = await until(() => mails().length === 4 && mails());
     expect(mail).toEqual(refused);
     expect(mail.to).toEqual(["a@example.com", "b@example.com"]);
     expect(mail.headers.Subject).toMatch(/^Failure in orders: <!channel> \*déjà\*/);

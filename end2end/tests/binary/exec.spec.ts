@@ -60,11 +60,11 @@ test("a missing command exits as a shell would", async ({ server }) => {
 });
 
 test("what looks secret is masked in the report, and not in the command's own output", async ({ server }) => {
-  const env = { PGPASSWORD: "hunter2hunter2", USE_KEY: "true" };
+  const env = { PGPASSWORD: "hunter2hunter2", USE_KEY: "2027-01-05" };
   const { stdout } = await exec(server, "echo $PGPASSWORD $USE_KEY $PWD", env).exit;
-  expect(stdout).toBe(`hunter2hunter2 true ${server.folder}\n`);
+  expect(stdout).toBe(`hunter2hunter2 2027-01-05 ${server.folder}\n`);
   const run = await server.ended((await until(async () => (await server.runs())[0])).id);
-  expect(await server.log(run.id)).toBe(`*** true ${server.folder}\n`);
+  expect(await server.log(run.id)).toBe(`*** 2027-01-05 ${server.folder}\n`);
 
   const failure = { status: "failed", error: "no route to postgres://app:hunter2@db/shop" };
   const { id } = await server.post("/reports", {

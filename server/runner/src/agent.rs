@@ -193,7 +193,8 @@ impl Agent {
         };
         let (asked_at, answer) = (Instant::now(), self.workplace.dispatcher.check_in(check_in).await);
         if let Ok(Orders { lease, .. }) = answer {
-            *self.workplace.leased_until.lock() = asked_at + lease.part(1);
+            // A lease is not renewed while nine tenths of it are left.
+            *self.workplace.leased_until.lock() = asked_at + lease.part(10) * 9;
         }
         let trouble = answer.map(|orders| self.follow(orders)).err().map(|error| error.to_string());
         match (&self.trouble, &trouble) {

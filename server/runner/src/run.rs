@@ -145,10 +145,13 @@ pub(crate) async fn execute(mut assignment: Assignment, workplace: Arc<Workplace
         assignment,
     };
     let steps = async {
+        let Assignment { run, definition, .. } = &context.assignment;
+        let would_be_repeated = definition.retry_lost && (run.window.is_some() || run.retry < definition.retries.count);
+        let must_stay_in_touch = would_be_repeated && context.workplace.dispatcher.can_be_cut_off();
         let alarm = async {
             tokio::select! {
-                why = time_limit(context.assignment.definition.timeout_ms, "run") => why,
-                why = context.workplace.cut_off(), if context.assignment.definition.retry_lost => why,
+                why = time_limit(definition.timeout_ms, "run") => why,
+                why = context.workplace.cut_off(), if must_stay_in_touch => why,
 
             }
         };

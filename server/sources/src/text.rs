@@ -20,7 +20,7 @@ pub(crate) fn error(text: &str) -> Option<String> {
 /// Masks the password in a URL, and the value in the likes of `password=...`.
 pub fn without_credentials(text: &str) -> String {
     static CREDENTIAL: LazyLock<Regex> = LazyLock::new(|| {
-        Regex::new(r#"(?i)(://[^/\s:@]*:)[^/\s]+(@)|((?:password|passwd|pwd|secret|token|signature|\bsig|_key)=['"]?)[^\s&;,'"]+"#).expect("it is valid")
+        Regex::new(r#"(?i)(://[^/\s:@]*:)[^/\s]+(@)|((?:password|passwd|pwd|secret|token|signature|\bsig|(?:api|access|secret|private|account|auth|license)_?key)=['"]?)[^\s&;,'"]+"#).expect("it is valid")
     });
     CREDENTIAL.replace_all(text, "$1$3***$2").into_owned()
 }
@@ -52,4 +52,13 @@ pub fn is_secret_variable(name: &str, value: &str) -> bool {
     let is_place =
         ["PWD", "OLDPWD"].contains(&name.as_str()) || ["FILE", "PATH", "DIR"].iter().any(|place| name.ends_with(place));
     has_password || (!is_place && (names_secret(&name) || name.contains("PASS") || name.contains("KEY")))
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn a_key_is_masked_only_if_it_is_of_a_secret_kind() {
+        let masked = super::without_credentials("no rows for partition_key=2027-01-05, api_key=abc");
+        assert_eq!(masked, "no rows for partition_key=2027-01-05, api_key=***");
+    }
 }

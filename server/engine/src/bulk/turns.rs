@@ -100,7 +100,7 @@ async fn land(ledger: &mut Ledger, bulk: &mut Bulk, flight: &Flight) -> Result<b
                 bulk.done += 1;
             } else {
                 bulk.failed_again += 1;
-                bulk.to_retry.push(again.id);
+                bulk.to_retry.extend((!bulk.retried.contains(&flight.run)).then_some(again.id));
                 bulk.to_retry.drain(..bulk.to_retry.len().saturating_sub(MOST_RETRIED));
                 let why = again.execution.error.clone().or(shortfall.map(|shortfall| shortfall.to_string()));
                 bulk.note(again.id, why.as_deref().unwrap_or("It ended no better than before."));

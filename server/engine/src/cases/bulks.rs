@@ -113,6 +113,7 @@ impl Session {
             problems: Vec::new(),
             verdicts: Vec::new(),
             to_retry: Vec::new(),
+            retried: Vec::new(),
         };
         let jobs = Vec::from_iter(choice.preview(String::new()).jobs.into_iter().map(|job| job.name)).join(", ");
         let deed =
@@ -191,6 +192,7 @@ impl Write for Steer {
                 bulks::give_another_turn(ledger.tx(), &mut bulk, &runs).await?;
                 bulk.failed_again -= runs.len() as i64;
                 bulk.problems.retain(|problem| !runs.contains(&problem.run));
+                bulk.retried.extend(runs);
                 (bulk.state, bulk.verdicts) = (BulkState::Running, Vec::new());
             }
             (BulkState::Aborted, None) => {

@@ -27,6 +27,11 @@ use crate::writer::{Ledger, Prepared, Write};
 
 #[async_trait]
 impl Dispatcher for Engine {
+    /// A server spares its own agent, and on SQLite there is no other server.
+    fn can_be_cut_off(&self) -> bool {
+        matches!(self.0.db, store::Db::Postgres { .. })
+    }
+
     async fn check_in(&self, check_in: CheckIn) -> Result<Orders> {
         let (agent, roster) = (check_in.presence.agent.clone(), &self.0.roster);
         let is_news = roster.hear(&check_in.presence, self.now(), self.0.lease);

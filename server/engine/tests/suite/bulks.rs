@@ -9,6 +9,7 @@ use model::{Error, Outcome, RunId, State, Status};
 use crate::app::{MockAgent, STEP, TestApp, at};
 
 on_both_databases!(
+    runs_that_always_fail_get_two_turns_and_the_restart_ends,
     no_work_is_done_twice_or_without_its_preview,
     a_preview_leaves_out_what_has_recovered_or_cannot_be_restarted,
     a_window_is_restarted_once_and_not_after_a_backfill,
@@ -212,4 +213,17 @@ async fn no_work_is_done_twice_or_without_its_preview(app: TestApp) {
     agent.end(slow, Outcome::Error).await;
     let confirmed = Order { up_to: Some(preview.up_to), ..order(Action::Restart) };
     assert_eq!((preview.chosen, app.admin.begin_bulk(confirmed, &with(Status::Failed)).await.unwrap().total), (1, 1));
+}
+
+async fn runs_that_always_fail_get_two_turns_and_the_restart_ends(app: TestApp) {
+    let mut agent = failed_runs(&app, 9).await;
+    let id = app.admin.begin_bulk(order(Action::Restart), &with(Status::Failed)).await.unwrap().id;
+    for _ in 0..6 {
+        app.admin.continue_bulk(id).await.unwrap();
+        step(&app).await;
+        end_all(&mut agent, Outcome::Error).await;
+        step(&app).await;
+    }
+    let bulk = step(&app).await;
+    assert_eq!((bulk.state, bulk.failed_again, app.runs().await.len()), (BulkState::Done, 9, 27));
 }

@@ -8,6 +8,7 @@ use model::{Error, Outcome, RunId, State};
 use serde_json::json;
 use store::Sql;
 
+use crate::alerts::{hook, told};
 use crate::app::{STEP, TestApp, at};
 
 on_both_databases!(
@@ -25,6 +26,7 @@ async fn reports_in_any_order_from_any_server_make_one_run(app: TestApp) {
         |status: &str| json!([{"name": "load", "status": status, "items": if status == "running" { 1 } else { 7 }}]);
     let start = json!({"job": "j", "external_id": "1", "status": "running", "started_at": at("09:00"), "steps": step("running")});
     let end = json!({"job": "j", "external_id": 1, "status": "FAILED", "finished_at": at("09:02"), "error": "a\0b", "steps": step("failed")});
+    hook(&app, "all", json!({})).await;
     let other = app.another().await;
     join_all(
         [(&app, &end), (&other, &start), (&app, &start), (&other, &end)]
@@ -39,6 +41,7 @@ async fn reports_in_any_order_from_any_server_make_one_run(app: TestApp) {
     assert_eq!(run.execution.error.as_deref(), Some("a\u{fffd}b"));
     let [step] = &app.admin.run(run.id).await.unwrap().steps[..] else { panic!("expected one step") };
     assert_eq!((step.execution.state, step.execution.counts.items), (State::Ended(Outcome::Error), Some(7)));
+    assert_eq!(told(&app, "all").await.len(), 1);
 }
 
 async fn a_reporter_cannot_write_into_an_own_job(app: TestApp) {

@@ -6,6 +6,7 @@ use model::{Outcome, State, Timestamp};
 use crate::app::{STEP, TestApp, at};
 
 on_both_databases!(
+    a_stored_schedule_that_cannot_be_read_stops_no_other,
     the_next_run_is_a_row_that_is_queued_on_time,
     parking_the_next_run_holds_only_that_one,
     after_downtime_the_latest_slot_runs_and_one_row_stands_for_the_rest,
@@ -197,4 +198,14 @@ async fn a_clock_that_reads_1970_leaves_history_alone(app: TestApp) {
     app.tick(at("12:01")).await;
     assert!(app.runs().await.windows(2).any(|runs| runs == history));
     assert_eq!(app.agent("a").work().await.iter().map(|run| run.slot).collect::<Vec<_>>(), [Some(at("12:01"))]);
+}
+
+async fn a_stored_schedule_that_cannot_be_read_stops_no_other(app: TestApp) {
+    let hourly = |zone: &str| format!("schedule = '@hourly'\nzone = '{zone}'{STEP}");
+    app.define(&[("bad", &hourly("Asia/Tokyo")), ("good", &hourly("UTC"))]).await;
+    let mut tx = app.db.begin().await.unwrap();
+    tx.execute("UPDATE job_versions SET definition = replace(definition, 'Tokyo', 'Nowhere')".into()).await.unwrap();
+    tx.commit().await.unwrap();
+    app.tick(at("10:00")).await;
+    assert_eq!([app.job("bad").await.next_run_at(), app.job("good").await.next_run_at()], [None, Some(at("11:00"))]);
 }

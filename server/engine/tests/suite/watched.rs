@@ -8,6 +8,7 @@ use runboard_engine::Check;
 use serde_json::{Value, json};
 use sources::pings::{Ping, Signal};
 
+use crate::alerts::{hook, told};
 use crate::app::{TestApp, at};
 
 on_both_databases!(
@@ -37,6 +38,7 @@ async fn states(app: &TestApp) -> Vec<State> {
 }
 
 async fn a_run_that_hangs_is_flagged_although_a_later_one_ends(app: TestApp) {
+    hook(&app, "all", serde_json::json!({})).await;
     let (job, start) =
         (check(&app, WatchForm { silence: "60s".into(), ..WatchForm::default() }).await, at("09:30") + 9 * SECOND);
     for (second, signal) in [(0, Signal::Start), (30, Signal::Start), (35, Signal::Exit(0))] {
@@ -47,10 +49,12 @@ async fn a_run_that_hangs_is_flagged_although_a_later_one_ends(app: TestApp) {
     assert_eq!(states(&app).await, [State::Running, State::Ended(Outcome::Success)]);
     app.tick(start + 60 * SECOND).await;
     assert_eq!((states(&app).await[0], app.runs().await[1].execution.exec_ms()), (LOST, Some(5000)));
+    assert_eq!(told(&app, "all").await.len(), 1);
 }
 
 async fn an_early_ping_fills_its_slot(app: TestApp) {
     app.set_time(at("2027-01-15T10:00"));
+    hook(&app, "all", serde_json::json!({})).await;
     let job = check(
         &app,
         WatchForm { schedule: "0 8 * * *".into(), zone: "America/New_York".into(), ..WatchForm::default() },
@@ -63,6 +67,7 @@ async fn an_early_ping_fills_its_slot(app: TestApp) {
     }
     app.tick(at("2027-01-16T13:59")).await;
     assert_eq!(states(&app).await, [State::Ended(Outcome::Success); 2]);
+    assert_eq!(told(&app, "all").await, [""; 0]);
 }
 
 async fn one_missed_run_stands_for_each_gap(app: TestApp) {

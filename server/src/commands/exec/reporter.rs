@@ -26,6 +26,8 @@ const LAST_SEND_WAIT: Duration = Duration::from_secs(2);
 const CHUNKS_PER_REPORT: usize = 32;
 /// A shorter value is likelier to be a setting, such as `true`, and would mask ordinary text.
 const SHORTEST_SECRET: usize = 8;
+/// And a short key is likelier to be that of a partition.
+const SHORTEST_KEY: usize = 16;
 
 pub struct Reporter {
     run: Arc<Run>,
@@ -54,8 +56,11 @@ struct Seen {
 fn mask_of_environment() -> Mask {
     let variables =
         std::env::vars_os().filter_map(|(name, value)| name.into_string().ok().zip(value.into_string().ok()));
-    let secrets =
-        variables.filter(|(name, value)| value.len() >= SHORTEST_SECRET && sources::is_secret_variable(name, value));
+    let secrets = variables.filter(|(name, value)| {
+        let shortest = if name.to_uppercase().ends_with("KEY") { SHORTEST_KEY } else { SHORTEST_SECRET };
+        // Masking that word would hide the lines that give counts.
+        value.len() >= shortest && value != "runboard" && sources::is_secret_variable(name, value)
+    });
     Mask::new(Vec::from_iter(secrets).iter().map(|(_, value)| value.as_str()))
 }
 
