@@ -67,7 +67,7 @@ fn a_bad_schedule_or_zone_is_refused_with_its_cause() {
     for (cron, cause) in [
         ("0 0 30 2 *", "never fires"),
         ("0 0 31 4 *", "never fires"),
-        ("0 42 * * *", "not valid"),
+        ("0 42 * * *", "no hour"),
         ("daily", "five fields"),
     ] {
         assert!(Timetable::new(cron, Zone::UTC).err().unwrap().contains(cause), "{cron}");
