@@ -1,6 +1,7 @@
 use std::collections::BTreeMap;
 
 use async_trait::async_trait;
+use model::definition::DEFAULT_QUEUE;
 use model::queue::{MAX_LIMIT, Queue, QueueLoad};
 use model::text::grouped;
 use model::{Error, Result};
@@ -29,8 +30,14 @@ impl Session {
             return Err(Error::Invalid(format!("A queue's limit is between 1 and {}.", grouped(MAX_LIMIT))));
         }
         // A limit may be set before a job names the queue. A pause of no queue is a typing mistake.
-        if limit.is_none() && self.queues().await?.iter().all(|load| load.queue.name != name.trim()) {
-            return Err(Error::NotFound(format!("No job uses a queue named \"{}\". Check its spelling.", name.trim())));
+        if limit.is_none()
+            && name.trim() != DEFAULT_QUEUE
+            && self.queues().await?.iter().all(|load| load.queue.name != name.trim())
+        {
+            return Err(Error::NotFound(format!(
+                "No job uses a queue named \"{}\". Check its spelling, or give it a limit to make it.",
+                name.trim()
+            )));
         }
         let detail = [
             limit.map(|limit| format!("limit {limit}")),
