@@ -72,7 +72,8 @@ for (const width of [1440, 390]) {
       const start = Math.floor(Date.now() / HOUR) * HOUR - 15 * HOUR;
       const file = (hours) =>
         `run_interval = "1h"\nstart_from = ${new Date(start).toISOString()}\nend_at = ${new Date(start + hours * HOUR).toISOString()}${step("prepare", "true")}${step("extract", extract)}`;
-      const alerts = await hook(server);
+      // It begins hours behind, which would be an incident of its own if that were noticed in time.
+      const alerts = await hook(server, { backlog_ms: null, queue_wait_ms: null });
       await server.define({ load: file(12) });
       await until(async () => (await server.get("/runs/counts")).finished === 12);
       await open("/jobs/load");
