@@ -21,6 +21,7 @@ pub struct Site {
     /// The names of all time zones, and the release of their rules.
     pub zones: Vec<String>,
     pub zone_rules: &'static str,
+    pub sources: Vec<&'static model::source::Guide>,
 }
 
 /// What an action did, shown once on the next page.

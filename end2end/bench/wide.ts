@@ -20,7 +20,7 @@ const COMMANDS = [
   ...["clusters", "sources", "retention", "watch hot"],
 ];
 
-async function addresses(server: Server): Promise<string[]> {
+export async function addresses(server: Server): Promise<string[]> {
   const daysAgo = (days: number): string => new Date(Date.now() - days * DAY_MS).toISOString();
   const ragged = `from=${daysAgo(81.37)}&to=${daysAgo(49.11)}`;
   const { items, next } = await server.get(`/runs?job=hot&to=${daysAgo(85)}`);

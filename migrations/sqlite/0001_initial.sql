@@ -230,7 +230,8 @@ CREATE TABLE runs (
 -- Every list merges one range of these for each state that it admits, so a rare state or job costs no more.
 CREATE INDEX runs_by_state ON runs (kind, state, scheduled_at, id);
 CREATE INDEX runs_by_job ON runs (job_id, kind, state, scheduled_at, id);
-CREATE INDEX runs_waiting ON runs (job_id, state, scheduled_at, id) WHERE state < 3;
+-- The sum keeps PostgreSQL from using it for a statement that does not repeat the condition, and has no job.
+CREATE INDEX runs_waiting ON runs (job_id, state, scheduled_at, id) WHERE state + 0 < 3;
 CREATE INDEX runs_due ON runs (scheduled_at) WHERE state = 0 AND external_id IS NULL;
 CREATE INDEX runs_leased ON runs (lease_until) WHERE lease_until IS NOT NULL;
 CREATE INDEX runs_heard ON runs (heard_at) WHERE heard_at IS NOT NULL;
@@ -393,7 +394,7 @@ CREATE TABLE incident_runs (
     incident_id INTEGER NOT NULL,
     PRIMARY KEY (run_id, incident_id)
 ) STRICT, WITHOUT ROWID;
-CREATE INDEX incident_runs_by_incident ON incident_runs (incident_id);
+CREATE INDEX incident_runs_by_incident ON incident_runs (incident_id, run_id);
 
 CREATE TABLE incident_notes (
     id INTEGER NOT NULL,

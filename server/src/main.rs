@@ -118,7 +118,7 @@ impl Command {
             Self::OfSources(command) => command.run(),
             Self::Import(command) => command.run(),
             Self::Sql(command) => command.run(),
-            Self::Schema => print(engine::job_file::SCHEMA.as_bytes()),
+            Self::Schema => print(&serde_json::to_vec_pretty(&engine::job_file::schema())?),
             Self::Completions { shell } => {
                 let mut script = Vec::new();
                 clap_complete::generate(shell, &mut Cli::command(), "runboard", &mut script);

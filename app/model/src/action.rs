@@ -55,7 +55,7 @@ impl Action {
             ),
             Self::Park | Self::Unpark => return Err("Another program decides when this run starts."),
         };
-        let has_connection = job.source.has_workers() || run.in_airflow().is_some();
+        let has_connection = job.source.has_workers || run.in_airflow().is_some();
         match url {
             _ if job.removal.is_some() => Err("Its job is being deleted."),
             Some(url) => Ok(Way::Webhook(url)),

@@ -48,9 +48,14 @@ impl Lease {
         self.part(3)
     }
 
+    /// What is left of it, at the least, after a check-in.
+    pub fn assured(self) -> Duration {
+        self.part(10) * 9
+    }
+
     /// Not at every check-in, so that a busy agent's runs are seldom written.
     pub fn renew(self, run: &mut Run, now: Timestamp) {
-        if run.lease_until < Some(now + self.0 * 9 / 10) {
+        if run.lease_until < Some(now + self.assured().as_millis() as i64) {
             run.lease_until = Some(now + self.0);
         }
     }

@@ -24,9 +24,9 @@ use crate::queue::Wait;
 use crate::retention::{Disk, Expired, Policies, Retention};
 use crate::run::Run;
 use crate::snapshot::{Found, Json, Table, ValueAddress, ValuePage};
-use crate::source::SourceStatus;
 use crate::stats::{StageTime, Timings};
 use crate::step::Step;
+use crate::traffic::SourceStatus;
 use crate::{JobId, Result, RunId, Timestamp};
 
 /// What is wrong beyond any one run.

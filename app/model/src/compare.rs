@@ -74,10 +74,7 @@ impl Rows<'_> {
     }
 
     fn executions(&mut self, both: [Option<&Execution>; 2]) {
-        let ending = |it: &Execution| {
-            it.state.outcome().map_or(it.state.status().to_string(), |outcome| outcome.as_str().replace('_', " "))
-        };
-        self.texts("Outcome", both.map(|it| it.map(ending)));
+        self.texts("Outcome", both.map(|it| it.map(|it| it.state.label().to_owned())));
         self.texts("Error", both.map(|it| it?.error.clone()));
         self.amounts("Exec time", both.map(|it| it?.exec_ms()), 1000, duration);
         self.amounts("Items", both.map(|it| it?.counts.items), 0, grouped);

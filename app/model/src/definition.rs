@@ -106,6 +106,7 @@ pub struct Sqs {
     pub region: String,
     pub access_key: Option<String>,
     pub secret_key: Option<String>,
+    pub session_token: Option<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]

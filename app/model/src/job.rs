@@ -1,51 +1,11 @@
 use crate::definition::Endpoint;
 use crate::hold::{Hold, HoldKind};
+use crate::source::Source;
 use crate::summary::JobSummary;
 use crate::watch::Watch;
 use crate::{JobId, RunId, Timestamp};
 
 pub const MAX_NAME_CHARS: usize = 500;
-
-words! {
-    /// Who runs a job. A job is keyed by source, namespace and name, so no reporter can write into an own job.
-    Source as "source" {
-        Own = "own",
-        Report = "report",
-        Ping = "ping",
-        OpenLineage = "openlineage",
-        Celery = "celery",
-        Upsolver = "upsolver",
-        Matillion = "matillion",
-    }
-}
-
-impl Source {
-    pub fn label(self) -> &'static str {
-        match self {
-            Self::Own => "Runboard",
-            Self::Report => "Reported",
-            Self::Ping => "Pings",
-            Self::OpenLineage => "OpenLineage",
-            Self::Celery => "Celery",
-            Self::Upsolver => "Upsolver import",
-            Self::Matillion => "Matillion import",
-        }
-    }
-
-    pub fn is_import(self) -> bool {
-        matches!(self, Self::Upsolver | Self::Matillion)
-    }
-
-    /// Its events say when things happened, so their arrival says nothing.
-    pub fn gives_times(self) -> bool {
-        !matches!(self, Self::Report | Self::Ping)
-    }
-
-    /// Runboard connects to it for its runs, and shows each connection's workers as a cluster.
-    pub fn has_workers(self) -> bool {
-        self == Self::Celery
-    }
-}
 
 words! {
     /// Ordered with problems first.
@@ -158,8 +118,8 @@ pub struct JobFolder {
 impl Job {
     /// Its source and namespace, in words.
     pub fn origin(&self) -> String {
-        let is_telling = !["", "default", self.source.as_str()].contains(&self.namespace.as_str());
-        if is_telling { format!("{} · {}", self.source.label(), self.namespace) } else { self.source.label().into() }
+        let is_telling = !["", "default", self.source.word].contains(&self.namespace.as_str());
+        if is_telling { format!("{} · {}", self.source.label, self.namespace) } else { self.source.label.into() }
     }
 
     /// What starts its runs, in words.
@@ -172,7 +132,7 @@ impl Job {
     }
 
     pub fn cluster(&self) -> Option<&str> {
-        self.own.as_ref().map(|own| own.cluster.as_str()).or(self.source.has_workers().then_some(&self.namespace))
+        self.own.as_ref().map(|own| own.cluster.as_str()).or(self.source.has_workers.then_some(&self.namespace))
     }
 
     pub fn next_run_at(&self) -> Option<Timestamp> {
@@ -188,15 +148,17 @@ impl Job {
         self.holds.iter().find(|hold| hold.kind == kind)
     }
 
+    pub fn stopped_by(&self) -> Option<RunId> {
+        self.progress?.stopped_by
+    }
+
     pub fn status(&self) -> JobStatus {
         let health = self.summary.activity.health();
         let held = |kind| self.hold(kind).is_some();
         match (self.removal, self.progress) {
             (Some(Removal::Runs), _) => JobStatus::Deleting,
             (Some(Removal::Output), _) => JobStatus::CleanUp,
-            (_, progress) if held(HoldKind::Pause) || progress.is_some_and(|at| at.stopped_by.is_some()) => {
-                JobStatus::Paused
-            }
+            _ if held(HoldKind::Pause) || self.stopped_by().is_some() => JobStatus::Paused,
             _ if held(HoldKind::Park) => JobStatus::Parked,
             (_, progress) if self.is_stranded && progress.is_none_or(|at| at.due_at.is_some()) => {
                 JobStatus::ClusterStopped

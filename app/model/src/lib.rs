@@ -39,6 +39,7 @@ pub mod step;
 pub mod summary;
 pub mod text;
 pub mod time;
+pub mod traffic;
 pub mod typed;
 pub mod usual;
 pub mod watch;
@@ -48,3 +49,6 @@ pub use error::{Error, Result};
 pub use ids::{JobId, RunId};
 pub use state::{Outcome, State, Status};
 pub use time::Timestamp;
+
+/// Some firewalls refuse a request that names none.
+pub const USER_AGENT: &str = concat!("runboard/", env!("CARGO_PKG_VERSION"));

@@ -1,12 +1,11 @@
 //! Steps as a job file plans them, and the paths that name them in a run: `clean[eu]/load`.
 
-use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::definition::{Method, Retries};
+use crate::definition::Retries;
 use crate::text::duration;
 
 pub const MAX_NESTING: usize = 8;
@@ -42,47 +41,17 @@ pub type JsonTemplate = Value;
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Work {
-    Shell(Shell),
-    Http(Http),
-    Sql(Sql),
-    Call(Call),
+    Task(Task),
     Group(Group),
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Shell {
-    /// Given to `sh -ec` as it is: never a template.
-    pub run: String,
-    /// Variable names with templates for their values.
-    pub env: BTreeMap<String, String>,
-    /// Its output is JSON Lines, and so a list even when it has one line.
-    pub lines: bool,
-}
-
+/// The work of one kind of step. Only that kind's module in the runner knows what its settings mean.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Http {
-    pub method: Method,
-    pub url: String,
-    pub headers: BTreeMap<String, String>,
-    pub json: Option<JsonTemplate>,
-    pub body: Option<String>,
-    /// The statuses that count as success. Empty for any 2xx.
-    pub expect: Vec<u16>,
-}
-
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Sql {
-    pub database: String,
-    /// Never a template.
-    pub text: String,
-    pub params: BTreeMap<String, JsonTemplate>,
-    pub transaction: bool,
-}
-
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Call {
-    pub job: String,
-    pub input: Option<JsonTemplate>,
+pub struct Task {
+    /// The key that marks the kind, such as `run`.
+    pub kind: String,
+    /// An object, under the job file's keys.
+    pub settings: Value,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -140,42 +109,21 @@ impl StepDefinition {
 
     /// What differs from the defaults, under the job file's keys.
     pub fn settings(&self) -> Vec<(String, String)> {
-        let shown = |json: &Value| json.as_str().map_or_else(|| json.to_string(), str::to_owned);
         let schema = |schema: &Schema| match schema {
             Schema::Inline(json) => json.to_string(),
             Schema::File(file) => file.display().to_string(),
         };
-        let named = |table: &str, name: &str, value: String| (format!("{table}.{name}"), value);
-        let (own, tables): (Vec<(&str, Option<String>)>, Vec<_>) = match &self.work {
-            Work::Shell(Shell { run, env, lines }) => (
-                vec![("run", Some(run.trim().into())), ("lines", lines.then(|| "true".into()))],
-                env.iter().map(|(name, value)| named("env", name, value.clone())).collect(),
-            ),
-            Work::Http(Http { method, url, headers, json, body, expect }) => (
-                vec![
-                    ("http", Some(format!("{method} {url}"))),
-                    ("json", json.as_ref().map(shown)),
-                    ("body", body.clone()),
-                    ("expect", (!expect.is_empty()).then(|| format!("{expect:?}"))),
-                ],
-                headers.iter().map(|(name, value)| named("headers", name, value.clone())).collect(),
-            ),
-            Work::Sql(Sql { database, text, params, transaction }) => (
-                vec![
-                    ("sql", Some(text.trim().into())),
-                    ("database", Some(database.clone())),
-                    ("transaction", (!transaction).then(|| "false".into())),
-                ],
-                params.iter().map(|(name, value)| named("params", name, shown(value))).collect(),
-            ),
-            Work::Call(Call { job, input }) => {
-                (vec![("call", Some(job.clone())), ("input", input.as_ref().map(shown))], Vec::new())
+        let mut own = Vec::new();
+        match &self.work {
+            Work::Task(Task { kind, settings }) => {
+                flatten(None, settings, &mut own);
+                own.sort_by_key(|(key, _)| key != kind);
             }
             Work::Group(Group { parallel, steps }) => {
-                let names = steps.iter().map(|step| step.name.as_str()).collect::<Vec<_>>().join(", ");
-                (vec![("steps", Some(names)), ("parallel", parallel.map(|wait_for| wait_for.to_string()))], Vec::new())
+                own.push(("steps".into(), Vec::from_iter(steps.iter().map(|step| step.name.as_str())).join(", ")));
+                own.extend(parallel.map(|wait_for| ("parallel".into(), wait_for.to_string())));
             }
-        };
+        }
         let Retries { count, delay_ms } = self.retries;
         let shared = [
             ("if", self.condition.clone()),
@@ -191,13 +139,30 @@ impl StepDefinition {
             ("always", self.always.then(|| "true".into())),
         ];
         let given = |(key, value): (&str, Option<String>)| Some((key.to_owned(), value?));
-        own.into_iter().filter_map(given).chain(tables).chain(shared.into_iter().filter_map(given)).collect()
+        own.into_iter().chain(shared.into_iter().filter_map(given)).collect()
     }
 
     /// Whether pausing writes holds a run before this step.
     pub fn writes(&self) -> bool {
         let in_stage = self.stage.as_deref().is_some_and(|stage| stage.eq_ignore_ascii_case(WRITE_STAGE));
         !self.always && (in_stage || self.children().iter().any(Self::writes))
+    }
+}
+
+fn shown(json: &Value) -> String {
+    json.as_str().map_or_else(|| json.to_string(), |text| text.trim().to_owned())
+}
+
+/// Into TOML's dotted keys.
+fn flatten(key: Option<&str>, json: &Value, all: &mut Vec<(String, String)>) {
+    match json {
+        Value::Null => {}
+        Value::Object(fields) => {
+            for (name, inner) in fields {
+                flatten(Some(&key.map_or(name.clone(), |key| format!("{key}.{name}"))), inner, all);
+            }
+        }
+        value => all.push((key.unwrap_or_default().to_owned(), shown(value))),
     }
 }
 

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Deserializer, Serialize};
 
 use crate::execution::{Counts, Execution, MAX_COUNT, MAX_ERROR_CHARS};
-use crate::job::{MAX_NAME_CHARS, Source};
+use crate::job::MAX_NAME_CHARS;
 use crate::log::{Burst, Level, LogChunk, LogUpdate, Stream};
 use crate::snapshot::{Json, StepOutput};
 use crate::stage::Class;
@@ -219,7 +219,7 @@ impl Report {
             ..Facts::default()
         };
         Ok(WatchedUpdate {
-            job: JobKey::new(Source::Report, "", self.job),
+            job: JobKey::new(crate::source::REPORT, "", self.job),
             external_id: self.external_id,
             update,
             facts,

@@ -52,6 +52,30 @@ pub enum State {
 }
 
 impl State {
+    pub fn label(self) -> &'static str {
+        match self {
+            Self::Scheduled => "Scheduled",
+            Self::Queued => "Queued",
+            Self::Parked => "Parked",
+            Self::Running => "In progress",
+            Self::Ended(outcome) => match outcome {
+                Outcome::Success => "Success",
+                Outcome::NoData => "No data",
+                Outcome::WithErrors => "With errors",
+                Outcome::Cancelled => "Cancelled",
+                Outcome::Missed => "Missed",
+                Outcome::Error => "Failed: Error",
+                Outcome::Connector => "Failed: Connector",
+                Outcome::Input => "Failed: Input",
+                Outcome::Output => "Failed: Output",
+                Outcome::Timeout => "Failed: Timeout",
+                Outcome::AgentKilled => "Failed: Agent killed",
+                Outcome::Agent => "Failed: Agent",
+                Outcome::Runtime => "Failed: Runtime",
+            },
+        }
+    }
+
     pub const OPEN: [Self; 4] = [Self::Scheduled, Self::Queued, Self::Parked, Self::Running];
 
     pub fn all() -> impl Iterator<Item = Self> {

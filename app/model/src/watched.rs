@@ -4,10 +4,10 @@ use serde::{Deserialize, Serialize};
 
 use crate::definition::Endpoint;
 use crate::execution::{Execution, earliest};
-use crate::job::Source;
 use crate::report::RunUpdate;
 use crate::run::{Run, RunKind, Window};
 use crate::snapshot::Json;
+use crate::source::{IdsAreUnique, Source};
 use crate::{Outcome, RunId, State, Timestamp};
 
 /// Names a job, and says how to make it if it is new.
@@ -37,15 +37,16 @@ impl JobKey {
     /// Within what the ids of its runs are unique, if that is wider than the job. It is negative, and so no job's id.
     pub fn id_scope(&self) -> Option<i64> {
         // FNV-1a, because the result is stored.
-        let hash = || {
-            self.namespace
+        let hash = |parts: &[&str]| {
+            parts
+                .join("/")
                 .bytes()
                 .fold(0x811c_9dc5_u32, |hash, byte| (hash ^ u32::from(byte)).wrapping_mul(0x0100_0193))
         };
-        match self.source {
-            Source::OpenLineage => Some(-1),
-            Source::Celery => Some(-2 - i64::from(hash())),
-            _ => None,
+        match self.source.ids {
+            IdsAreUnique::InJob => None,
+            IdsAreUnique::InNamespace => Some(-2 - i64::from(hash(&[self.source.word, &self.namespace]))),
+            IdsAreUnique::Everywhere => Some(-2 - i64::from(hash(&[self.source.word]))),
         }
     }
 }
@@ -143,7 +144,7 @@ impl Run {
         if was_waiting && !self.state().is_waiting() && update.lease_ms.is_none() {
             self.lease_until = None;
         }
-        if source.gives_times() && std::mem::take(&mut self.presumed.started_at) {
+        if source.gives_times && std::mem::take(&mut self.presumed.started_at) {
             self.execution.started_at = None;
         }
         self.presumed.ending = facts.is_presumed;
@@ -158,7 +159,7 @@ impl Run {
         if facts.is_debug {
             self.kind = RunKind::Debug;
         }
-        self.imported = source.is_import();
+        self.imported = source.is_import;
         self.honour_cancel();
         self.hear(now);
     }
@@ -170,10 +171,9 @@ impl Run {
         }
     }
 
-    /// A Celery task is a whole run, whichever task sent it.
     pub fn adopt(&mut self, source: Source, parent: RunId) {
         (self.parent_id, self.outside.awaited_parent) = (Some(parent), None);
-        if source == Source::OpenLineage {
+        if source.has_parts {
             self.kind = RunKind::Child;
         }
     }

@@ -17,28 +17,18 @@ pub struct Look {
 
 impl Look {
     pub fn of(state: State) -> Self {
-        let (tone, icon, label) = match state {
-            State::Scheduled => ("idle", Icon::Scheduled, "Scheduled"),
-            State::Queued => ("idle", Icon::Queued, "Queued"),
-            State::Parked => ("idle", Icon::Pause, "Parked"),
-            State::Running => ("busy", Icon::Busy, "In progress"),
-            State::Ended(outcome) => match outcome {
-                Outcome::Success => ("good", Icon::Success, "Success"),
-                Outcome::NoData => ("warn", Icon::Empty, "No data"),
-                Outcome::WithErrors => ("warn", Icon::Warning, "With errors"),
-                Outcome::Cancelled => ("muted", Icon::Cancel, "Cancelled"),
-                Outcome::Missed => ("bad", Icon::Failure, "Missed"),
-                Outcome::Error => ("bad", Icon::Failure, "Failed: Error"),
-                Outcome::Connector => ("bad", Icon::Failure, "Failed: Connector"),
-                Outcome::Input => ("bad", Icon::Failure, "Failed: Input"),
-                Outcome::Output => ("bad", Icon::Failure, "Failed: Output"),
-                Outcome::Timeout => ("bad", Icon::Failure, "Failed: Timeout"),
-                Outcome::AgentKilled => ("bad", Icon::Failure, "Failed: Agent killed"),
-                Outcome::Agent => ("bad", Icon::Failure, "Failed: Agent"),
-                Outcome::Runtime => ("bad", Icon::Failure, "Failed: Runtime"),
-            },
+        let (tone, icon) = match state {
+            State::Scheduled => ("idle", Icon::Scheduled),
+            State::Queued => ("idle", Icon::Queued),
+            State::Parked => ("idle", Icon::Pause),
+            State::Running => ("busy", Icon::Busy),
+            State::Ended(Outcome::Success) => ("good", Icon::Success),
+            State::Ended(Outcome::NoData) => ("warn", Icon::Empty),
+            State::Ended(Outcome::WithErrors) => ("warn", Icon::Warning),
+            State::Ended(Outcome::Cancelled) => ("muted", Icon::Cancel),
+            State::Ended(_) => ("bad", Icon::Failure),
         };
-        Self { tone, icon, label }
+        Self { tone, icon, label: state.label() }
     }
 
     pub fn of_run(run: &Run) -> Self {

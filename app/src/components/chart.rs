@@ -17,8 +17,9 @@ const SIZE: (u32, u32) = (2000, 200);
 /// Stand-ins, which `style/chart.css` replaces with the theme's colours.
 const LINE: RGBColor = RGBColor(0, 0, 1);
 const SECOND_LINE: RGBColor = RGBColor(0, 0, 6);
-const LAYERS: [(&str, RGBColor); 5] = [
-    ("finished", RGBColor(0, 0, 2)),
+const LAYERS: [(&str, RGBColor); 6] = [
+    ("succeeded", RGBColor(0, 0, 2)),
+    ("with no data or errors", RGBColor(0, 0, 7)),
     ("in progress", RGBColor(0, 0, 3)),
     ("waiting", RGBColor(0, 0, 4)),
     ("cancelled", RGBColor(0, 0, 4)),
@@ -27,11 +28,12 @@ const LAYERS: [(&str, RGBColor); 5] = [
 
 fn layer_of(state: State) -> usize {
     match state.status() {
-        Status::Finished => 0,
-        Status::Running => 1,
-        Status::Scheduled | Status::Queued | Status::Parked => 2,
-        Status::Failed if state == State::Ended(Outcome::Cancelled) => 3,
-        Status::Failed => 4,
+        Status::Finished if state == State::Ended(Outcome::Success) => 0,
+        Status::Finished => 1,
+        Status::Running => 2,
+        Status::Scheduled | Status::Queued | Status::Parked => 3,
+        Status::Failed if state == State::Ended(Outcome::Cancelled) => 4,
+        Status::Failed => 5,
     }
 }
 

@@ -30,8 +30,8 @@ pub fn menu(here: &Link, job: &Job) -> AnyView {
         None => choice(here.clone().opening(kind, job.id), false, "menu-item", label),
         Some(why) => view! { <button class="menu-item" disabled title=why>{label}</button> }.into_any(),
     };
-    let is_stopped = job.progress.is_some_and(|progress| progress.stopped_by.is_some());
-    let hold = |(kind, begin, end): (HoldKind, &'static str, &'static str)| {
+    let is_stopped = job.stopped_by().is_some();
+    let hold = |(kind, begin): (HoldKind, &'static str)| {
         if kind == HoldKind::Park
             && job.hold(kind).is_some()
             && job.summary.waiting.parked.is_some()
@@ -39,21 +39,13 @@ pub fn menu(here: &Link, job: &Job) -> AnyView {
         {
             Some(asking("end-park", "Unpark…", None))
         } else if job.hold(kind).is_some() || (kind == HoldKind::Pause && is_stopped) {
-            Some(post_button(
-                format!("/jobs/{}/end-{kind}", job.id),
-                here,
-                view! { <button class="menu-item">{end}</button> },
-            ))
+            Some(end_button(here, job, kind, "menu-item"))
         } else {
             let is_offered = kind != HoldKind::PauseWriting || job.why_not_held(kind).is_none();
             is_offered.then(|| asking(kind.as_str(), begin, job.why_not_held(kind)))
         }
     };
-    let holds = [
-        (HoldKind::Pause, "Pause…", "Resume"),
-        (HoldKind::PauseWriting, "Pause writing…", "Resume writing"),
-        (HoldKind::Park, "Park…", "Unpark"),
-    ];
+    let holds = [(HoldKind::Pause, "Pause…"), (HoldKind::PauseWriting, "Pause writing…"), (HoldKind::Park, "Park…")];
     view! {
         <details class="menu at-end" id=format!("job-menu-{}", job.id)>
             <summary class="icon-button" aria-label=format!("More actions for {}", job.name)>{Icon::More.view()}</summary>
@@ -71,6 +63,15 @@ pub fn menu(here: &Link, job: &Job) -> AnyView {
     .into_any()
 }
 
+fn end_button(here: &Link, job: &Job, kind: HoldKind, class: &'static str) -> AnyView {
+    let label = match kind {
+        HoldKind::Pause => "Resume",
+        HoldKind::PauseWriting => "Resume writing",
+        HoldKind::Park => "Unpark",
+    };
+    post_button(format!("/jobs/{}/end-{kind}", job.id), here, view! { <button class=class>{label}</button> })
+}
+
 /// One sentence for each thing that holds the job back: who, why, and until when.
 pub fn holds_in_words(viewer: &Viewer, job: &Job) -> Vec<String> {
     let holds = job.holds.iter().map(|hold| {
@@ -78,9 +79,11 @@ pub fn holds_in_words(viewer: &Viewer, job: &Job) -> Vec<String> {
         let reason = hold.reason.as_ref().map(|reason| format!(": {reason}")).unwrap_or_default();
         format!("{} by {}{until}{reason}", hold.kind.label(), hold.by)
     });
-    let stopped = job.progress.and_then(|progress| progress.stopped_by);
+
     holds
-        .chain(stopped.map(|run| format!("Run #{run} was cancelled. Resume to run its window again, or skip it")))
+        .chain(
+            job.stopped_by().map(|run| format!("Run #{run} was cancelled. Resume to run its window again, or skip it")),
+        )
         .collect()
 }
 
@@ -96,20 +99,14 @@ fn rerun_label(job: &Job) -> &'static str {
 
 /// The buttons that let a job go on, for beside what holds it back.
 pub fn releases(here: &Link, job: &Job) -> AnyView {
-    let is_stopped = job.progress.is_some_and(|progress| progress.stopped_by.is_some());
-    let end = |kind: HoldKind, label: &'static str| {
-        post_button(
-            format!("/jobs/{}/end-{kind}", job.id),
-            here,
-            view! { <button class="button small">{label}</button> },
-        )
-    };
+    let is_stopped = job.stopped_by().is_some();
+    let end = |kind| end_button(here, job, kind, "button small");
     let asking = |dialog: &str, label| choice(here.clone().opening(dialog, job.id), false, "button small", label);
     view! {
         <div class="releases">
-            {(is_stopped || job.hold(HoldKind::Pause).is_some()).then(|| end(HoldKind::Pause, "Resume"))}
+            {(is_stopped || job.hold(HoldKind::Pause).is_some()).then(|| end(HoldKind::Pause))}
             {is_stopped.then(|| asking("skip-window", "Skip the cancelled window…"))}
-            {job.hold(HoldKind::PauseWriting).map(|_| end(HoldKind::PauseWriting, "Resume writing"))}
+            {job.hold(HoldKind::PauseWriting).map(|_| end(HoldKind::PauseWriting))}
         </div>
     }
     .into_any()

@@ -116,10 +116,10 @@ test("SIGTERM drains an agent, and a second one ends its runs", async ({ server 
 });
 
 test.describe("with a short lease", () => {
-  async function cutOff(server, lease, script) {
+  async function cutOff(server, lease, script, ofJob = "", ofStep = "") {
     server.env.RUNBOARD_LEASE = lease;
     await server.start();
-    await server.define({ job: `${FAR}retries = 1${step("work", script)}` });
+    await server.define({ job: `${FAR}${ofJob}retries = 1${step("work", script, ofStep)}` });
     const proxy = await new LossyProxy(server.url).start();
     const agent = await new Agent(server, "far", { RUNBOARD_URL: proxy.url }).start();
     const id = await server.trigger("job");
@@ -139,6 +139,20 @@ test.describe("with a short lease", () => {
     expect((await server.ended(id)).outcome).toBe("success");
     await until(() => !proxy.loseAnswerTo && !spooled().length);
     expect(await server.log(id)).toBe(numbers(1000));
+  });
+
+  test("what is spooled is masked", { tag: "@sqlite" }, async ({ newServer: server }) => {
+    server.env.PASSWORD = "p@ss/w0rd";
+    const script = `seq 500; ${gate("cut")}; echo "it is $S"; echo "[\\"$S\\"]" > "$RUNBOARD_OUTPUT"; exit 1`;
+    const keys = ['secrets = ["PASSWORD"]\n', 'env = { S = "{{ secrets.PASSWORD }}" }'];
+    const { agent, spooled } = await cutOff(server, "15s", script, ...keys);
+    const read = (name) => readFileSync(join(agent.env.RUNBOARD_DATA, "spool", name), "utf8");
+    const text = await until(() =>
+      spooled()
+        .map(read)
+        .find((report) => report.includes("it is ***")),
+    );
+    expect(spooled().map(read).join() + text).not.toContain("w0rd");
   });
 
   test("a run that will be repeated is stopped once its agent is cut off", async ({ newServer: server }) => {

@@ -31,6 +31,7 @@ test("a webhook is signed, honours Retry-After, and keeps its id and order acros
   const sent = mock.received.map(({ headers, body }) => [JSON.parse(body).type, headers["webhook-id"]]);
   const opened = ["incident.opened", waiting.message.id];
   expect(sent).toEqual([opened, opened, ["incident.resolved", expect.any(String)]]);
+  expect(mock.received[0].headers["user-agent"]).toMatch(/^runboard\/\d/);
   const [first, second] = mock.received.map(({ headers }) => Number(headers["webhook-timestamp"]));
   expect(second - first).toBeGreaterThanOrEqual(4);
   const verify = `import json, sys, standardwebhooks

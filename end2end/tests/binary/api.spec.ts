@@ -44,7 +44,12 @@ test("every reference in the OpenAPI document leads somewhere", { tag: "@sqlite"
 test("many clients meet no lock, and the WAL stays small", { tag: "@sqlite" }, async ({ server }) => {
   const noise = (lines) => Array.from({ length: lines }, () => crypto.randomUUID().repeat(2));
   const big = await server.post("/reports", report("big", { log: noise(50_000) }));
-  const stalled = await server.call("GET", `/runs/${big.id}/log.txt`);
+  await server.post(
+    "/reports",
+    Array.from({ length: 4000 }, (_, n) => report(`old-${n}`, { error: noise(50).join("") })),
+  );
+  const stalled = [await server.call("GET", `/runs/${big.id}/log.txt`), await server.call("GET", "/runs/export")];
+  expect(stalled.map((response) => response.status)).toEqual([200, 200]);
   const database = join(server.folder, "runboard-data/runboard.db");
   let [writing, largestWal] = [true, 0];
   const view = async () => {
@@ -60,8 +65,8 @@ test("many clients meet no lock, and the WAL stays small", { tag: "@sqlite" }, a
   const viewers = Promise.all(Array.from({ length: 20 }, view));
   await Promise.all(Array.from({ length: 64 }, write));
   writing = false;
-  await Promise.all([viewers, stalled.body.cancel()]);
-  expect((await server.get("/runs/counts")).finished).toBe(64 * 20 + 1);
+  await Promise.all([viewers, ...stalled.map((response) => response.body.cancel())]);
+  expect((await server.get("/runs/counts")).finished).toBe(64 * 20 + 4001);
   expect(largestWal).toBeLessThan(64 << 20);
   await server.stop();
   const check =

@@ -70,7 +70,7 @@ test("only loopback names and configured hosts are answered", { tag: "@sqlite" }
   expect((await follow("GET")).headers["set-cookie"][0]).toContain("; Secure");
   for (const [method, path] of [
     ...(await routes(server)),
-    ...["/sign-in", "/assets/a", "/hooks/a", "/ping/a"].map((path) => ["GET", path]),
+    ...["/sign-in", "/assets/a", "/hooks/a", "/ping/a", "/healthz", "/readyz"].map((path) => ["GET", path]),
   ]) {
     for (const headers of [
       { host: "other.test", origin: "http://other.test" },
@@ -90,10 +90,14 @@ test("names are never paths", { tag: "@sqlite" }, async ({ server }) => {
   writeFileSync(canary, "untouched");
   for (const name of ["../canary", "..%2Fcanary"]) {
     const named = (await routes(server, name)).filter(([, path]) => path.includes("canary"));
-    for (const [method, path] of [...named, ["GET", `/assets/${name}`], ["POST", `/hooks/${name}`]].filter(([, path]) =>
-      /^\/(api|assets|hooks)/.test(path),
-    )) {
-      expect([400, 404, 405], `${method} ${path}`).toContain((await send(server, method, path, bearer())).status);
+    for (const [method, path] of [...named, ["GET", `/assets/${name}`], ["POST", `/hooks/${name}`]]) {
+      // A page's form leads back to the page, which says what was wrong.
+      const isForm = method === "POST" && !/^\/(api|hooks)/.test(path);
+      const { status } = await send(server, method, path, {
+        ...bearer(),
+        "content-type": "application/x-www-form-urlencoded",
+      });
+      expect([400, 404, 405, ...(isForm ? [303] : [])], `${method} ${path}`).toContain(status);
     }
   }
   await server.define({ job: step("..canary", 'echo 1 > "$RUNBOARD_OUTPUT"') });

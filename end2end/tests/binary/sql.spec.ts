@@ -1,5 +1,5 @@
 import { hostname } from "node:os";
-import { expect, gate, step, test, until } from "../../support/fixtures.ts";
+import { expect, gate, step, TOKEN, test, until } from "../../support/fixtures.ts";
 
 const ask = async (server, query) => (await server.post("/sql", { query })).rows;
 
@@ -73,4 +73,11 @@ test("groups, loops and calls lose no failure and count nothing twice", async ({
     ["shards", "failed-recoverable", null, null],
     ["shards", "finished", null, null],
   ]);
+});
+
+test("an exported answer holds no formula, in a cell or in a header", async ({ server }) => {
+  const sql = `SELECT '=1+1' AS "=a", '+1+1' AS "+b", '-1+1' AS c, '@SUM(1)' AS d, '\t=1' AS e, -5 AS f`;
+  const address = `${server.url}/query/export?${new URLSearchParams({ sql })}`;
+  const csv = await (await fetch(address, { headers: { authorization: `Bearer ${TOKEN}` } })).text();
+  expect(csv.trim().split(/\r?\n/)).toEqual(["'=a,'+b,c,d,e,f", "'=1+1,'+1+1,'-1+1,'@SUM(1),'\t=1,-5"]);
 });

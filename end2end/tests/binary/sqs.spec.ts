@@ -34,12 +34,12 @@ test("each message makes one run, and is deleted only once that is stored", asyn
       const answer = await send(target, body, headers.authorization).catch(() => Response.error());
       response.writeHead(answer.status || 502).end(await answer.text());
     });
-    for (const MessageBody of ['{"order": 9007199254740993}', "plain text"])
-      await sqs("SendMessage", { QueueUrl, MessageBody });
-    Object.assign(server.env, { AWS_ACCESS_KEY_ID: "test", AWS_SECRET_ACCESS_KEY: "test" });
+    const large = `{"order": 9007199254740993, "note": "${"x".repeat(200_000)}"}`;
+    for (const MessageBody of [large, "plain text"]) await sqs("SendMessage", { QueueUrl, MessageBody });
+    Object.assign(server.env, { AWS_ACCESS_KEY_ID: "test", AWS_SECRET_ACCESS_KEY: "test", TOKEN: "temporary" });
     const url = proxy.url + new URL(QueueUrl).pathname;
     await (await server.start()).define({
-      job: `sqs = { url = "${url}", region = "us-east-1" }${step("work", "true")}`,
+      job: `secrets = ["TOKEN"]\nsqs = { url = "${url}", region = "us-east-1", session_token = "TOKEN" }${step("work", "true")}`,
     });
 
     await until(async () => (await left()) === 0);
@@ -48,10 +48,8 @@ test("each message makes one run, and is deleted only once that is stored", asyn
       ["message", "message"],
       [2, 2],
     ]);
-    expect(await Promise.all(runs.map((run) => server.text(`/runs/${run.id}/input`)))).toEqual([
-      '{"order": 9007199254740993}',
-      '"plain text"',
-    ]);
+    expect(await Promise.all(runs.map((run) => server.text(`/runs/${run.id}/input`)))).toEqual([large, '"plain text"']);
+    expect(proxy.received[0].headers["x-amz-security-token"]).toBe("temporary");
     expect(server.command.stderr).toContain("cannot take messages from SQS");
   } finally {
     moto.kill();

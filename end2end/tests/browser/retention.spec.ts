@@ -1,4 +1,4 @@
-import { ago, expect, test, until } from "../../support/fixtures.ts";
+import { ago, expect, gate, step, test, until } from "../../support/fixtures.ts";
 
 const DAY = 24 * 60;
 
@@ -73,10 +73,15 @@ test("a purge that is killed goes on after a restart, and refuses no write meanw
   await writeUntil((runs) => runs < total);
   await server.stop("SIGKILL");
   expect(server.command.stderr).not.toContain("Retention removed");
-  await server.start();
+  server.env.RUNBOARD_LEASE = "4s";
+  await (await server.start()).define({ own: step("work", gate("purged")) });
+  const own = await server.trigger("own");
   await writeUntil((runs) => runs === 1);
+  server.write("purged", "");
+  expect((await server.ended(own)).outcome).toBe("success");
   expect(await server.sql("SELECT job, count(*) FROM runs GROUP BY 1 ORDER BY 1")).toEqual([
     ["new", written],
     ["old", 1],
+    ["own", 1],
   ]);
 });

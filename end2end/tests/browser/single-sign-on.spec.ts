@@ -1,3 +1,4 @@
+import { generateKeyPairSync, sign } from "node:crypto";
 import { once } from "node:events";
 import { createServer } from "node:http";
 import Provider from "oidc-provider";
@@ -12,7 +13,12 @@ async function startProvider(server, state, configuration = {}) {
   server.url = `http://127.0.0.1:${await freePort()}`;
   const provider = new Provider(issuer + (state.ending ?? ""), {
     clients: [
-      { client_id: "runboard", client_secret: "client secret", redirect_uris: [`${server.url}/sign-in/callback`] },
+      {
+        client_id: "runboard",
+        client_secret: "client secret",
+        redirect_uris: [`${server.url}/sign-in/callback`],
+        ...state.client,
+      },
     ],
     claims: { email: ["email"], profile: ["groups"] },
     cookies: { keys: ["cookie key"] },
@@ -24,6 +30,7 @@ async function startProvider(server, state, configuration = {}) {
     }),
     ...configuration,
   });
+  if (state.middleware) provider.use(state.middleware);
   const answer = provider.callback();
   listener.on("request", async (request, response) => {
     if (!request.url.startsWith("/interaction/")) return answer(request, response);
@@ -92,4 +99,35 @@ test("an answer counts only in the browser that asked, and a provider that is do
   listener.removeAllListeners("request").on("request", (request) => request.destroy());
   await page.getByRole("link", { name: "Use single sign-on" }).click();
   await expect(page.getByRole("alert")).toContainText("Signing in with the provider failed");
+});
+
+test("a provider may want the secret in the body, and add an audience if it names the client", {
+  tag: "@sqlite",
+}, async ({ newServer: server, page, context }) => {
+  const { privateKey } = generateKeyPairSync("rsa", { modulusLength: 2048 });
+  const state = {
+    next: "one",
+    groups: { one: ["staff"] },
+    client: { token_endpoint_auth_method: "client_secret_post" },
+  };
+  state.middleware = async (exchange, next) => {
+    await next();
+    if (!exchange.body?.id_token) return;
+    const [head, claims] = exchange.body.id_token.split(".");
+    const changed = { ...JSON.parse(Buffer.from(claims, "base64url")), aud: ["runboard", "project"], azp: state.azp };
+    const signed = `${head}.${Buffer.from(JSON.stringify(changed)).toString("base64url")}`;
+    exchange.body.id_token = `${signed}.${sign("sha256", Buffer.from(signed), privateKey).toString("base64url")}`;
+  };
+  const jwks = { keys: [privateKey.export({ format: "jwk" })] };
+  await startProvider(server, state, { jwks, clientAuthMethods: ["client_secret_post"] });
+  for (const [azp, shown] of [
+    ["project", "issued to another client"],
+    ["runboard", "one@example.com (viewer)"],
+  ]) {
+    state.azp = azp;
+    await context.clearCookies();
+    await page.goto(`${server.url}/settings?tab=account`);
+    await page.getByRole("link", { name: "Use single sign-on" }).click();
+    await expect(page.locator("body")).toContainText(shown);
+  }
 });

@@ -42,6 +42,16 @@ test("the table, the search and a copy keep every digit", async ({ server, page,
   expect(await page.evaluate(() => navigator.clipboard.readText())).toBe(output);
 });
 
+test("Compare and a restart keep every digit of an input", async ({ server, page, open }) => {
+  await server.define({ job: step("work", 'cat "$RUNBOARD_INPUT"') });
+  const run = async (ids) => (await server.ended(await server.trigger("job", `{"input": [${ids}]}`))).id;
+  const [good, id] = [await run(["9007199254740992"]), await run(DIGITS)];
+  await open(`/history?run=${id}&dialog=compare&of=${good}`);
+  for (const digits of [...DIGITS, "9007199254740992"]) await expect(page.locator(".diff")).toContainText(digits);
+  const again = await server.ended((await server.post(`/runs/${id}/restart`)).id);
+  expect(await server.log(again.id)).toContain(`[${DIGITS}]`);
+});
+
 test("large and deep data is loaded as it is opened", { tag: "@sqlite" }, async ({ server, page, open }) => {
   const rows = JSON.stringify(Array.from({ length: 200_000 }, (_, id) => ({ id })));
   for (const [output, size] of [

@@ -85,7 +85,7 @@ impl Agent {
                 work_dir,
                 jobs_dir,
                 slots: tokio::sync::Semaphore::new(slots).into(),
-                http: Default::default(),
+
                 leased_until: Instant::now().into(),
             }),
             tasks: JoinSet::new(),
@@ -193,8 +193,7 @@ impl Agent {
         };
         let (asked_at, answer) = (Instant::now(), self.workplace.dispatcher.check_in(check_in).await);
         if let Ok(Orders { lease, .. }) = answer {
-            // A lease is not renewed while nine tenths of it are left.
-            *self.workplace.leased_until.lock() = asked_at + lease.part(10) * 9;
+            *self.workplace.leased_until.lock() = asked_at + lease.assured();
         }
         let trouble = answer.map(|orders| self.follow(orders)).err().map(|error| error.to_string());
         match (&self.trouble, &trouble) {

@@ -6,19 +6,19 @@ mod flow;
 mod journal;
 mod output;
 mod run;
-mod steps;
 mod stop;
 
 pub mod capture;
+pub mod fields;
 pub mod keeper;
 pub mod remote;
 pub mod schema;
 pub mod secrets;
+pub mod steps;
 pub mod template;
 
 pub use agent::{Agent, Setting, Shutdown};
 pub use flow::{check_debug_input, recorded_input};
-pub use steps::sql::check_sql;
 
 pub fn now() -> model::Timestamp {
     std::time::SystemTime::now().into()
@@ -35,4 +35,10 @@ pub async fn sized_work<T: Send + 'static>(bytes: usize, work: impl FnOnce() -> 
 /// Logs and data are for those who can sign in, not for every user of the machine.
 pub fn make_private_folder(folder: &std::path::Path) -> std::io::Result<()> {
     std::os::unix::fs::DirBuilderExt::mode(std::fs::DirBuilder::new().recursive(true), 0o700).create(folder)
+}
+
+/// Reading the system's certificates takes longer than many commands do, and some machines have none.
+pub fn http_client(needs_tls: bool) -> reqwest::ClientBuilder {
+    let client = reqwest::Client::builder().user_agent(model::USER_AGENT);
+    if needs_tls { client } else { client.tls_certs_only([]) }
 }

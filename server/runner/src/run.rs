@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
-use std::sync::{Arc, OnceLock, Weak};
+use std::sync::{Arc, Weak};
 use std::time::Instant;
 
 use model::Outcome;
@@ -32,8 +32,6 @@ pub(crate) struct Workplace {
     pub work_dir: PathBuf,
     pub jobs_dir: PathBuf,
     pub slots: Arc<Semaphore>,
-    /// For other methods, and for POST.
-    pub http: [OnceLock<Result<reqwest::Client, String>>; 2],
     /// From then on the server may take this agent's runs for lost.
     pub leased_until: Mutex<Instant>,
 }

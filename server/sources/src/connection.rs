@@ -2,18 +2,20 @@
 
 use async_trait::async_trait;
 use model::areas::RestartPlan;
-use model::job::{Job, Source};
+use model::job::Job;
 use model::report::LineReport;
 use model::run::Run;
 use model::snapshot::Json;
-use model::source::{Fleet, LinkCheck, SourceKind, Traffic};
+use model::source::Source;
+use model::traffic::{Fleet, LinkCheck, Traffic};
 use model::watched::WatchedUpdate;
 use model::{Error, Result, RunId, Timestamp};
 use reqwest::Url;
 
 #[async_trait]
 pub trait Connection: Send + Sync {
-    fn kind(&self) -> SourceKind;
+    /// Its guide's word.
+    fn kind(&self) -> &'static str;
 
     /// Its jobs are those of this source whose namespace is its name.
     fn source(&self) -> Source;

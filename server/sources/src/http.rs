@@ -27,7 +27,8 @@ pub fn is_loopback(url: &Url) -> bool {
 
 /// It follows no redirect, which would turn a POST into a GET.
 pub(crate) fn builder(url: &str) -> ClientBuilder {
-    let client = Client::builder().redirect(reqwest::redirect::Policy::none()).timeout(PATIENCE);
+    let client =
+        Client::builder().user_agent(model::USER_AGENT).redirect(reqwest::redirect::Policy::none()).timeout(PATIENCE);
     // A machine without certificates can still reach a server that needs none.
     if url.starts_with("http://") { client.tls_certs_only([]) } else { client }
 }

@@ -1,6 +1,7 @@
 //! Outside systems, a module for each: their events become updates, and actions become calls. Nothing here knows the store.
 
 mod connection;
+mod kind;
 mod text;
 
 pub mod airflow;
@@ -11,8 +12,17 @@ pub mod import;
 pub mod oidc;
 pub mod openlineage;
 pub mod pings;
+pub mod reports;
 pub mod sqs;
 pub mod webhook;
 
 pub use connection::{Connection, Restart, Sink};
+pub use kind::{Intake, Kind, Setting, Way};
 pub use text::{is_secret_variable, without_credentials};
+
+/// In the order of the Sources page.
+pub const KINDS: &[Kind] = &[celery::KIND, openlineage::KIND, airflow::KIND, pings::KIND, reports::KIND, import::KIND];
+
+pub fn kind(word: &str) -> Option<&'static Kind> {
+    KINDS.iter().find(|kind| kind.guide.word == word)
+}

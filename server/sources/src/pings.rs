@@ -5,11 +5,34 @@ use std::str::FromStr;
 use model::execution::Execution;
 use model::log::plain;
 use model::report::LineReport;
+use model::source::{Guide, Nature, Source};
 use model::watched::{JobKey, WatchedUpdate};
 use model::{Outcome, State, Timestamp};
 use uuid::Uuid;
 
-use crate::text;
+use crate::{Kind, Way, text};
+
+pub const SOURCE: Source = &Nature { gives_times: false, ..Nature::new("ping", "Pings") };
+
+pub const KIND: Kind = Kind {
+    guide: Guide {
+        word: "pings",
+        title: "Pings",
+        about: "A curl line or runitor, as for Healthchecks. A ping that does not come is a missed run.",
+        steps: &[
+            (
+                "After the command. The check “cleanup” is made by its first ping, and is then expected daily.",
+                r#"./cleanup.sh; curl -fsS -m 10 --retry 5 "{origin}/ping/{ping_key}/cleanup/$?"'?create=1'"#,
+            ),
+            (
+                "Or, with its start and its output:",
+                "runitor -api-url {origin}/ping -ping-key {ping_key} -slug cleanup -create -- ./cleanup.sh",
+            ),
+        ],
+    },
+    jobs: &[SOURCE],
+    way: Way::Other,
+};
 
 /// What is kept of a body. runitor sends this much of the end of a command's output.
 pub const BODY_BYTES: usize = 100_000;
@@ -85,10 +108,8 @@ mod tests {
     #[test]
     fn the_error_is_the_command_s_own_unless_only_runitor_spoke() {
         let error = |body: &str| {
-            let (ping, job) = (
-                Ping { signal: Signal::Exit(1), rid: None, body: body.into() },
-                JobKey::new(model::job::Source::Ping, "", "a"),
-            );
+            let (ping, job) =
+                (Ping { signal: Signal::Exit(1), rid: None, body: body.into() }, JobKey::new(SOURCE, "", "a"));
             ping.update(job, "1".into(), Timestamp(0)).update.execution.error.unwrap()
         };
         assert_eq!(error("disk full\n\n[runitor] exit status 1"), "Exit code 1: disk full");

@@ -6,7 +6,7 @@ use model::apply::{JobChange, JobSet};
 use model::areas::Jobs;
 use model::definition::Endpoint;
 use model::hold::Hold;
-use model::job::{Job, JobStatus, Source};
+use model::job::{Job, JobStatus};
 use model::{Error, JobId, Timestamp};
 use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
@@ -24,7 +24,7 @@ pub struct JobView {
     /// Another program runs it, and reports to Runboard.
     pub watched: bool,
     /// Where its runs come from.
-    pub origin: Source,
+    pub origin: String,
     /// Within its origin: an OpenLineage namespace, a Celery connection or a Matillion project.
     pub namespace: String,
     /// Its job file was removed.
@@ -55,7 +55,7 @@ impl JobView {
         Self {
             id: job.id,
             watched: own.is_none(),
-            origin: job.source,
+            origin: job.source.word.into(),
             retired: own.is_some_and(|own| own.retired),
             status: job.status(),
             backlog_ms: job.backlog_ms(now),

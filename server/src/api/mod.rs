@@ -5,13 +5,13 @@ pub mod alerts;
 pub mod bulks;
 mod clusters;
 mod data;
+mod events;
 pub mod export;
 pub mod history;
 pub mod holds;
 mod imports;
 pub mod incidents;
 pub mod jobs;
-mod lineage;
 pub mod logs;
 pub mod queues;
 mod reports;
@@ -22,13 +22,14 @@ pub mod sql;
 pub mod triggers;
 
 pub use self::sources::{CheckView, NewCheck};
+use axum::Router;
+use axum::body::Bytes;
 use axum::extract::DefaultBodyLimit;
+use axum::http::header::CONTENT_TYPE;
 use axum::routing::get;
-use axum::{Json, Router};
 use model::Error;
 pub use reports::{Cancellation, Receipt};
 use serde::de::DeserializeOwned;
-use tower_http::decompression::RequestDecompressionLayer;
 use utoipa::openapi::security::{Http, HttpAuthScheme, SecurityScheme};
 use utoipa::openapi::{Content, Ref, ResponseBuilder};
 use utoipa::{OpenApi, ToSchema};
@@ -117,12 +118,7 @@ pub fn router() -> Router<App> {
         .routes(routes!(imports::upload))
         .routes(routes!(imports::get))
         .routes(routes!(imports::begin))
-        .merge(
-            OpenApiRouter::new()
-                .routes(routes!(lineage::post))
-                .routes(routes!(lineage::batch))
-                .layer(RequestDecompressionLayer::new()),
-        )
+        .merge(events::router())
         .routes(routes!(reports::post));
     let (router, mut document) =
         OpenApiRouter::with_openapi(Document::openapi()).nest("/api/v1", routes).split_for_parts();
@@ -140,7 +136,11 @@ pub fn router() -> Router<App> {
     }) {
         operation.responses.responses.insert("default".into(), refusal.clone().into());
     }
-    router.route("/api/v1/openapi.json", get(async move || Json(document))).layer(DefaultBodyLimit::max(BODY_BYTES))
+    // As bytes, since each layer copies a handler with all that it holds.
+    let json = Bytes::from(serde_json::to_vec(&document).expect("it is plain data"));
+    router
+        .route("/api/v1/openapi.json", get(async move || ([(CONTENT_TYPE, "application/json")], json)))
+        .layer(DefaultBodyLimit::max(BODY_BYTES))
 }
 
 #[derive(serde::Serialize, serde::Deserialize, ToSchema)]

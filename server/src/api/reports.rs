@@ -5,7 +5,6 @@ use axum::http::header::CONTENT_TYPE;
 use axum::response::{IntoResponse, Response};
 use axum::{Extension, Json};
 use model::report::Report;
-use model::source::SourceKind;
 use model::watched::WatchedUpdate;
 use model::{Error, RunId};
 use serde::{Deserialize, Serialize};
@@ -70,7 +69,7 @@ fn read(body: &[u8]) -> (bool, Vec<Result<WatchedUpdate, Error>>) {
 )]
 pub async fn post(Extension(session): Caller, body: Bytes) -> Answer<Response> {
     let (is_array, checked) = runner::sized_work(body.len(), move || read(&body)).await;
-    let mut results = session.report(SourceKind::Reports, checked).await?;
+    let mut results = session.report(&::sources::reports::KIND, checked).await?;
     if !is_array {
         return Ok(Json(Stored::One(Box::new(results.remove(0)?.into()))).into_response());
     }

@@ -5,7 +5,7 @@ use axum::extract::Path;
 use axum::http::HeaderMap;
 use axum::{Extension, Json};
 use model::areas::Sources;
-use model::source::SourceStatus;
+use model::traffic::SourceStatus;
 use model::watch::WatchForm;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;

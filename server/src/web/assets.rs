@@ -26,6 +26,7 @@ pub fn site(demo: bool, has_provider: bool) -> app::Site {
         has_provider,
         zones: engine::calendar::Zone::all_names(),
         zone_rules: engine::calendar::zone_rules(),
+        sources: sources::KINDS.iter().map(|kind| &kind.guide).collect(),
     }
 }
 

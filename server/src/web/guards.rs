@@ -1,6 +1,6 @@
 //! What keeps other sites out: a page elsewhere must not reach this server through the admin's browser.
 
-use std::net::SocketAddr;
+use std::net::{IpAddr, SocketAddr};
 use std::sync::Arc;
 
 use axum::extract::Request;
@@ -40,6 +40,17 @@ impl Hosts {
         Self {
             allowed: names.chain(public.and_then(|url| url.host_str())).filter_map(host_of).collect(),
             secure: public.filter(|url| url.scheme() == "https").and_then(|url| url.host_str()).map(Arc::from),
+        }
+    }
+
+    /// A load balancer asks by the machine's address, or by no name at all. Neither can be rebound.
+    pub(super) async fn guard_names(self, request: Request, next: Next) -> Response {
+        let host = request.headers().get(HOST).map(|host| host.to_str().ok().and_then(host_of).unwrap_or_default());
+        let is_address = |host: &str| host.trim_matches(['[', ']']).parse::<IpAddr>().is_ok();
+        if host.is_none_or(|host| is_address(&host)) {
+            next.run(request).await
+        } else {
+            self.guard(request, next).await
         }
     }
 

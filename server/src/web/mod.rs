@@ -134,6 +134,11 @@ pub fn router(app: App, hosts: Hosts) -> Router {
         .layer(from_fn(bodies::take_turns))
         .layer(from_fn_with_state(app.clone(), auth::require));
 
+    let names = hosts.clone();
+    let probes = Router::new()
+        .route("/healthz", get(health))
+        .route("/readyz", get(readiness))
+        .layer(from_fn(move |request, next| names.clone().guard_names(request, next)));
     let guard_host = from_fn(move |request, next| hosts.clone().guard(request, next));
     // A ping carries no cookie, may come from any site, and is answered as Healthchecks answers.
     let pings = Router::new()
@@ -147,9 +152,7 @@ pub fn router(app: App, hosts: Hosts) -> Router {
         .layer(guard_host)
         .layer(map_response(problem::document_plain_errors))
         .merge(pings)
-        // A load balancer asks by the machine's address, under whatever name.
-        .route("/healthz", get(health))
-        .route("/readyz", get(readiness))
+        .merge(probes)
         .layer(from_fn_with_state(app.requests.clone(), metrics::time))
         .with_state(app)
         .layer(map_response(guards::add_headers))

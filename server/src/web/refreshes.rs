@@ -27,6 +27,7 @@ use super::pages::{CHOSEN_ZONE_COOKIE, ISLANDS_HEADER, REFRESH_HEADER, ZONE_COOK
 const SHARED_FOR: Duration = Duration::from_secs(1);
 /// A rendering that takes longer is waiting for something.
 const LONGEST_COUNTED: Duration = Duration::from_millis(50);
+const AVERAGED: u32 = 256;
 
 #[derive(Default)]
 pub(super) struct Refreshes {
@@ -54,13 +55,14 @@ struct Pace {
     next: Instant,
     /// A moving average, in which a rendering that was shared counts once.
     refresh_takes: Duration,
+    counted: u32,
     at_once: u32,
 }
 
 impl Default for Pace {
     fn default() -> Self {
         let at_once = std::thread::available_parallelism().map_or(1, |cores| cores.get().div_ceil(2) as u32);
-        Self { next: Instant::now(), refresh_takes: Duration::from_millis(5), at_once }
+        Self { next: Instant::now(), refresh_takes: Duration::from_millis(1), counted: 1, at_once }
     }
 }
 
@@ -75,8 +77,9 @@ impl Refreshes {
     }
 
     fn note_cost(&self, cost: Duration) {
-        let average = &mut self.pace.lock().refresh_takes;
-        *average = (*average * 255 + cost.min(LONGEST_COUNTED)) / 256;
+        let pace = &mut *self.pace.lock();
+        pace.counted = (pace.counted + 1).min(AVERAGED);
+        pace.refresh_takes = (pace.refresh_takes * (pace.counted - 1) + cost.min(LONGEST_COUNTED)) / pace.counted;
     }
 
     /// One that shows all that was stored by `heard_at`, or by now.

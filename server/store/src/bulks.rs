@@ -70,7 +70,7 @@ pub async fn candidates(conn: &mut Conn, ids: impl IntoIterator<Item = RunId>) -
                 SELECT COUNT(*) FROM line WHERE made_by = 'scheduled') END
             + CASE WHEN external_id IS NULL THEN 0 ELSE 2 END
             + CASE WHEN cancelled_by IS NULL THEN 0 ELSE 4 END + CASE WHEN writes = 1 THEN 8 ELSE 0 END
-            + CASE WHEN EXISTS (SELECT 1 FROM snapshots WHERE run_id = runs.id AND step = '') THEN 16 ELSE 0 END
+            + COALESCE((SELECT 16 FROM snapshots WHERE run_id = runs.id AND step = '' LIMIT 1), 0)
             + COALESCE((SELECT 32 FROM asked_restarts WHERE run_id = runs.id), 0) AS BIGINT)
         FROM runs WHERE id IN";
     conn.gather(sql!(select).for_each_few(ids), |row| {

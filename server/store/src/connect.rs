@@ -29,9 +29,10 @@ const SQLITE_WRITER: &str = "PRAGMA journal_mode = WAL; PRAGMA synchronous = FUL
     PRAGMA wal_autocheckpoint = 6144; PRAGMA journal_size_limit = 33554432";
 
 /// Every query is written to follow an index, as SQLite runs it. These settings make PostgreSQL plan it so, and once,
-/// even while a table is still small. A server that freezes mid-write loses the write lock after 10 s.
+/// even while a table is still small, and to prefer several short ranges to one long one. A server that freezes mid-write loses the write lock after 10 s.
 const POSTGRES_SESSION: &str = "SET enable_seqscan = off; SET enable_bitmapscan = off; SET enable_hashjoin = off;
     SET enable_mergejoin = off; SET plan_cache_mode = force_generic_plan; SET jit = off;
+    SET random_page_cost = 1; SET cpu_index_tuple_cost = 0.1;
     SET idle_in_transaction_session_timeout = '10s';
     SET tcp_user_timeout = '10s'; SET client_min_messages = warning";
 
@@ -136,6 +137,7 @@ async fn open_postgres(url: &str) -> Result<Db> {
     Ok(Db::Postgres {
         writer: pool(1),
         readers: pool(POSTGRES_CONNECTIONS),
+        sessions: Default::default(),
         queries: Semaphore::new(MOST_AT_ONCE).into(),
     })
 }

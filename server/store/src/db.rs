@@ -2,7 +2,7 @@
 
 use std::ops::{Deref, DerefMut};
 use std::path::PathBuf;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use model::{Error, Result};
 use sqlx::pool::PoolConnection;
@@ -16,11 +16,11 @@ use crate::sqlite::{Lease, Pool};
 /// Past this size the WAL is emptied even if that means waiting for readers.
 const WAL_LIMIT_BYTES: u64 = 40 << 20;
 
-/// `queries` is the room for people's own SQL, which has connections of its own.
+/// `queries` is the room for people's own SQL, which has connections of its own: on PostgreSQL, `sessions`.
 #[derive(Clone, Debug)]
 pub enum Db {
     Sqlite { writer: Arc<Pool>, readers: Arc<Pool>, file: PathBuf, queries: Arc<Semaphore> },
-    Postgres { writer: PgPool, readers: PgPool, queries: Arc<Semaphore> },
+    Postgres { writer: PgPool, readers: PgPool, queries: Arc<Semaphore>, sessions: Arc<OnceLock<PgPool>> },
 }
 
 pub struct Conn(Driver);
@@ -96,7 +96,10 @@ impl Db {
                 readers.close().await;
                 writer.close().await;
             }
-            Self::Postgres { writer, readers, .. } => {
+            Self::Postgres { writer, readers, sessions, .. } => {
+                if let Some(sessions) = sessions.get() {
+                    sessions.close().await;
+                }
                 readers.close().await;
                 writer.close().await;
             }
@@ -105,6 +108,9 @@ impl Db {
 }
 
 async fn on_postgres(connection: &mut PgConnection, sql: Sql) -> Result<Rows> {
+    if cfg!(debug_assertions) {
+        Box::pin(crate::plans::check_on_postgres(connection, &sql)).await;
+    }
     let query = sqlx::query(AssertSqlSafe(sql.numbered()));
     let query = sql.args.into_iter().fold(query, |query, arg| match arg {
         Arg::Integer(value) => query.bind(value),

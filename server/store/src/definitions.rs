@@ -6,7 +6,7 @@ use model::plan::StepDefinition;
 use model::{JobId, Result, Timestamp};
 
 use crate::db::failed;
-use crate::jobs::{UPDATE, UPDATE_SUMMARIES};
+use crate::jobs::{REVISE_SUMMARY, UPDATE};
 use crate::{Conn, Row, Sql, Tx, jobs};
 
 /// An own job with its current definition.
@@ -125,7 +125,12 @@ pub async fn define(tx: &mut Tx, change: &Change<'_>, now: Timestamp) -> Result<
         job,
     ))
     .await?;
-    tx.execute(sql!(format!("{UPDATE_SUMMARIES} rank = ? WHERE job_id = ?"), -definition.priority, job)).await?;
+    tx.execute(sql!(
+        format!("UPDATE job_summaries {REVISE_SUMMARY} rank = ? WHERE job_id = ?"),
+        -definition.priority,
+        job
+    ))
+    .await?;
     let unfollow = sql!("DELETE FROM followers WHERE job_id = ? AND leader NOT IN", job);
     tx.execute(unfollow.then(Sql::list(definition.after.iter().map(String::as_str).chain([""])))).await?;
     let rows = definition.after.iter().map(|leader| args![leader.as_str(), job, now]).collect();
@@ -141,15 +146,15 @@ pub struct Follower {
 
 /// Where an own and a watched job share a name, only the own one leads: no reporter can stand in for it.
 pub async fn followers(conn: &mut Conn, leaders: &[JobId]) -> Result<Vec<Follower>> {
-    let select = |leaders: &[JobId]| {
+    let select = |list| {
         sql!(
             "SELECT id, name, job_id, since FROM jobs CROSS JOIN followers WHERE leader = name AND removal IS NULL
             AND NOT EXISTS (SELECT 1 FROM jobs AS own WHERE own.name = leader AND own.source = 'own'
                 AND own.removal IS NULL AND own.retired = 0 AND own.id <> jobs.id) AND id IN"
         )
-        .then(Sql::list(leaders.iter().copied()))
+        .then(list)
     };
-    conn.gather(leaders.chunks(256).map(select).collect(), |row| {
+    conn.gather(Sql::around_each_few(leaders.iter().copied(), select), |row| {
         Ok(Follower { leader: row.get()?, leader_name: row.get()?, job: row.get()?, since: row.get()? })
     })
     .await

@@ -90,9 +90,7 @@ pub async fn agents_behind(conn: &mut Conn, then: Timestamp) -> Result<Vec<Strin
 /// The queued shards and called runs of these runs.
 pub async fn queued_parts(conn: &mut Conn, parents: &[model::RunId]) -> Result<Vec<(Run, Dispatched)>> {
     let mut parts = Vec::new();
-    for parents in parents.chunks(256) {
-        let condition =
-            sql!("state = 1 AND external_id IS NULL AND parent_id IN").then(Sql::list(parents.iter().copied()));
+    for condition in sql!("state = 1 AND external_id IS NULL AND parent_id IN").for_each_few(parents.iter().copied()) {
         parts.extend(with_jobs(conn, condition).await?);
     }
     Ok(parts)
@@ -128,13 +126,13 @@ pub async fn candidates(
 /// The job whose run has waited longest in a queue, whatever its cluster and priority.
 pub async fn first_in_line(conn: &mut Conn, queue: &str) -> Result<Option<Dispatched>> {
     let order = "ORDER BY oldest_queued, (SELECT COALESCE(CASE WHEN kind = 2 THEN parent_id END, runs.id) FROM runs
-        WHERE runs.job_id = jobs.id AND state < 3 AND state = 1 ORDER BY scheduled_at, runs.id LIMIT 1) LIMIT 1";
+        WHERE runs.job_id = jobs.id AND state + 0 < 3 AND state = 1 ORDER BY scheduled_at, runs.id LIMIT 1) LIMIT 1";
     conn.first(with_queued_runs(sql!("queue = ?", queue)).then(order), read_job).await
 }
 
 /// Either the job's shards, or its other runs.
 pub async fn oldest_queued(conn: &mut Conn, job: JobId, shards: bool, limit: usize) -> Result<Vec<Run>> {
-    let condition = if shards { "kind = 2 AND state = 1" } else { "state < 3 AND state = 1 AND kind + 0 <> 2" };
+    let condition = if shards { "kind = 2 AND state = 1" } else { "state + 0 < 3 AND state = 1 AND kind + 0 <> 2" };
     conn.all(select(sql!(format!("job_id = ? AND {condition} ORDER BY scheduled_at, id"), job).limit(limit)), read)
         .await
 }

@@ -189,8 +189,8 @@ pub async fn with_failed_parts(conn: &mut Conn, runs: impl IntoIterator<Item = R
 }
 
 pub async fn parked_runs(conn: &mut Conn, incident: i64) -> Result<i64> {
-    let select = "SELECT COUNT(*) FROM incident_jobs CROSS JOIN runs WHERE incident_id = ?
-        AND runs.job_id = incident_jobs.job_id AND state < 3 AND state = 2 AND parked_with_job = 1";
+    let select = "SELECT CAST(COALESCE(SUM((SELECT COUNT(*) FROM runs WHERE runs.job_id = incident_jobs.job_id
+        AND state + 0 < 3 AND state = 2 AND parked_with_job = 1)), 0) AS BIGINT) FROM incident_jobs WHERE incident_id = ?";
     Ok(conn.first(sql!(select, incident), Row::get).await?.unwrap_or(0))
 }
 

@@ -2,7 +2,8 @@
 
 use model::definition::Endpoint;
 use model::hold::Hold;
-use model::job::{Job, OwnJob, Progress, Source};
+use model::job::{Job, OwnJob, Progress};
+use model::source::{OWN, Source};
 use model::watched::JobKey;
 use model::{JobId, Result, Timestamp};
 
@@ -72,8 +73,7 @@ fn read_own(row: &mut Row) -> Result<Option<OwnJob>> {
 
 /// How every update of these tables begins.
 pub(crate) const UPDATE: &str = "UPDATE jobs SET revision = (SELECT MAX(revision) + 1 FROM jobs),";
-pub(crate) const UPDATE_SUMMARIES: &str =
-    "UPDATE job_summaries SET revision = (SELECT MAX(revision) + 1 FROM job_summaries),";
+pub(crate) const REVISE_SUMMARY: &str = "SET revision = (SELECT MAX(revision) + 1 FROM job_summaries),";
 
 /// How far the changes to jobs have come. The default is before the first.
 #[derive(Clone, Copy, Default, PartialEq)]
@@ -114,7 +114,7 @@ pub async fn get(conn: &mut Conn, id: JobId) -> Result<Option<Job>> {
 /// The jobs of that name from every source; an own job first. A job loses its name when it is deleted.
 pub async fn named(conn: &mut Conn, name: &str) -> Result<Vec<Job>> {
     let mut jobs = conn.all(select(sql!("name = ? AND removal IS NULL", name)), read).await?;
-    jobs.sort_by_key(|job| job.source);
+    jobs.sort_by_key(|job| job.source != OWN);
     Ok(jobs)
 }
 
@@ -143,7 +143,7 @@ pub async fn distinct(conn: &mut Conn, column: &'static str, holding: &str, limi
 pub async fn ids(conn: &mut Conn, source: Source, namespace: &str, names: &[&str]) -> Result<Vec<(String, JobId)>> {
     // Joining the empty text keeps the planner on the index of names.
     let select = "SELECT name, id FROM jobs WHERE source || '' = ? AND namespace = ? AND removal IS NULL AND name IN";
-    let select = sql!(select, source.as_str(), namespace).for_each_few(names.iter().copied());
+    let select = sql!(select, source.word, namespace).for_each_few(names.iter().copied());
     conn.gather(select, |row| Ok((row.get()?, row.get()?))).await
 }
 
@@ -151,7 +151,7 @@ pub async fn ids(conn: &mut Conn, source: Source, namespace: &str, names: &[&str
 pub async fn count(conn: &mut Conn, source: Source, namespace: &str, family: Option<&str>) -> Result<i64> {
     let select = sql!(
         "SELECT COUNT(*) FROM jobs WHERE source = ? AND namespace = ? AND removal IS NULL",
-        source.as_str(),
+        source.word,
         namespace
     );
     let select = select.then(family.map(|family| sql!("AND family = ?", family)).unwrap_or_default());
@@ -161,7 +161,7 @@ pub async fn count(conn: &mut Conn, source: Source, namespace: &str, family: Opt
 pub async fn insert(tx: &mut Tx, jobs: &[(JobId, &JobKey)], now: Timestamp) -> Result<()> {
     let row = |(id, JobKey { source, namespace, name, family, silence_ms }): &(JobId, &JobKey)| {
         let family = family.as_ref().map(|family| family.pattern.as_str());
-        args![*id, source.as_str(), namespace.as_str(), name.as_str(), family, *silence_ms, now]
+        args![*id, source.word, namespace.as_str(), name.as_str(), family, *silence_ms, now]
     };
     let insert = "INSERT INTO jobs (id, source, namespace, name, family, usual_silence_ms, created_at)";
     tx.execute_all(Sql::batches(insert, jobs.iter().map(row).collect(), "")).await?;

@@ -21,21 +21,18 @@ pub const WAITING: [State; 3] = [State::Queued, State::Parked, State::Scheduled]
 /// For each job, how many of its runs are in each of [`WAITING`], and the first of them all.
 pub async fn waiting_counts(conn: &mut Conn, jobs: &[JobId]) -> Result<Vec<(JobId, [i64; 3], Option<RunId>)>> {
     let ranges = WAITING
-        .map(|state| format!("FROM runs WHERE job_id = jobs.id AND state < 3 AND state = {}", state_code(state)));
+        .map(|state| format!("FROM runs WHERE job_id = jobs.id AND state + 0 < 3 AND state = {}", state_code(state)));
     let counts = ranges.each_ref().map(|range| format!("(SELECT COUNT(*) {range})")).join(", ");
     let firsts =
         ranges.map(|range| format!("(SELECT runs.id {range} ORDER BY scheduled_at, runs.id LIMIT 1)")).join(", ");
-    let select = |jobs: &[JobId]| {
-        sql!(format!("SELECT id, {counts}, COALESCE({firsts}) FROM jobs WHERE id IN"))
-            .then(Sql::list(jobs.iter().copied()))
-    };
+    let select = |list| sql!(format!("SELECT id, {counts}, COALESCE({firsts}) FROM jobs WHERE id IN")).then(list);
     let read = |row: &mut Row| Ok((row.get()?, [row.get()?, row.get()?, row.get()?], row.get()?));
-    conn.gather(jobs.chunks(256).map(select).collect(), read).await
+    conn.gather(Sql::around_each_few(jobs.iter().copied(), select), read).await
 }
 
 /// A job's runs in one open state, oldest first, leaving out those made after `newest`.
 pub async fn open_runs(conn: &mut Conn, job: JobId, state: State, newest: RunId, limit: usize) -> Result<Vec<Run>> {
-    let range = if state.is_waiting() { "state < 3" } else { "kind IN (0, 1, 2, 3)" };
+    let range = if state.is_waiting() { "state + 0 < 3" } else { "kind IN (0, 1, 2, 3)" };
     let condition =
         format!("job_id = ? AND {range} AND state = {} AND id + 0 <= ? ORDER BY scheduled_at, id", state_code(state));
     conn.all(runs::select(sql!(condition, job, newest).limit(limit)), runs::read).await

@@ -20,7 +20,7 @@ pub async fn has_coming_slot(conn: &mut Conn, job: JobId, now: Timestamp) -> Res
 
 /// Oldest first.
 pub async fn waiting(conn: &mut Conn, job: JobId, state: State) -> Result<Vec<Run>> {
-    let condition = format!("job_id = ? AND state < 3 AND state = {} ORDER BY scheduled_at, id", state_code(state));
+    let condition = format!("job_id = ? AND state + 0 < 3 AND state = {} ORDER BY scheduled_at, id", state_code(state));
     conn.all(select(sql!(condition, job)), read).await
 }
 

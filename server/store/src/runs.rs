@@ -192,11 +192,8 @@ pub async fn shards_of(conn: &mut Conn, id: RunId) -> Result<Vec<Run>> {
 
 /// The shards and called runs of these runs that have not ended.
 pub async fn open_parts_of(conn: &mut Conn, ids: &[RunId]) -> Result<Vec<Run>> {
-    let open = |ids: &[RunId]| {
-        select("state < 4 AND kind + 0 > 0 AND external_id IS NULL AND parent_id IN")
-            .then(Sql::list(ids.iter().copied()))
-    };
-    conn.gather(ids.chunks(256).map(open).collect(), read).await
+    let open = |list| select("state < 4 AND kind + 0 > 0 AND external_id IS NULL AND parent_id IN").then(list);
+    conn.gather(Sql::around_each_few(ids.iter().copied(), open), read).await
 }
 
 pub async fn save(tx: &mut Tx, runs: &[&Run], now: Timestamp) -> Result<()> {

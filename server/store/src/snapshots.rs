@@ -87,12 +87,12 @@ pub async fn small_inputs(
     runs: &[RunId],
     most_bytes: usize,
 ) -> Result<Vec<(RunId, i64, Option<Packed>)>> {
-    let select = |runs: &[RunId]| {
+    let select = |list| {
         let select =
             "SELECT run_id, bytes, CASE WHEN bytes <= ? THEN data END FROM snapshots WHERE step = '' AND run_id IN";
-        sql!(select, most_bytes).then(Sql::list(runs.iter().copied()))
+        sql!(select, most_bytes).then(list)
     };
-    conn.gather(runs.chunks(256).map(select).collect(), |row| {
+    conn.gather(Sql::around_each_few(runs.iter().copied(), select), |row| {
         let (run, bytes, data) = (row.get()?, row.get::<i64>()?, row.get::<Option<_>>()?);
         Ok((run, bytes, data.map(|data| Packed { step: INPUT.into(), attempt: 1, bytes: bytes as usize, data })))
     })

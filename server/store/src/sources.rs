@@ -1,17 +1,17 @@
 //! How each source is doing, and the settings that sources share.
 
 use model::Result;
-use model::source::{SourceKind, Traffic};
+use model::traffic::Traffic;
 
 use crate::{Arg, Conn, Row, Tx};
 
-pub async fn all(conn: &mut Conn) -> Result<Vec<((SourceKind, String), Traffic)>> {
+pub async fn all(conn: &mut Conn) -> Result<Vec<((String, String), Traffic)>> {
     let read = |row: &mut Row| Ok(((row.get()?, row.get()?), row.json()?.unwrap_or_default()));
     conn.all(sql!("SELECT kind, name, traffic FROM sources"), read).await
 }
 
 /// Without traffic, the source is forgotten.
-pub async fn set(tx: &mut Tx, (kind, name): &(SourceKind, String), traffic: Option<&Traffic>) -> Result<()> {
+pub async fn set(tx: &mut Tx, (kind, name): &(String, String), traffic: Option<&Traffic>) -> Result<()> {
     let (kind, name) = (kind.as_str(), name.as_str());
     tx.execute(sql!("DELETE FROM sources WHERE kind = ? AND name = ?", kind, name)).await?;
     let insert = |_| sql!("INSERT INTO sources (kind, name, traffic) VALUES (?, ?, ?)", kind, name, Arg::json(traffic));

@@ -3,7 +3,7 @@
 use std::mem::replace;
 
 use model::definition::Method;
-use model::job::{Removal, Source};
+use model::job::Removal;
 use model::run::{Lane, RunKind, Trigger, Writes};
 use model::stage::Class;
 use model::step::Kept;
@@ -116,8 +116,16 @@ impl Sql {
 
     /// One statement for each few of the values, which end it as an `IN` list.
     pub(crate) fn for_each_few<T: Into<Arg>>(self, values: impl IntoIterator<Item = T>) -> Vec<Self> {
+        Self::around_each_few(values, |list| self.clone().then(list))
+    }
+
+    /// The same, where the list is not at the end.
+    pub(crate) fn around_each_few<T: Into<Arg>>(
+        values: impl IntoIterator<Item = T>,
+        statement: impl Fn(Self) -> Self,
+    ) -> Vec<Self> {
         let values: Vec<Arg> = values.into_iter().map(Into::into).collect();
-        values.chunks(256).map(|few| self.clone().then(Self::list(few.iter().cloned()))).collect()
+        values.chunks(256).map(|few| statement(Self::list(few.iter().cloned()))).collect()
     }
 
     /// Letters outside ASCII match only in the case that they are given in, on both databases.
@@ -278,13 +286,12 @@ column! {
     Removal: i64 => |code| Ok(if code == 1 { Removal::Runs } else { Removal::Output }),
     Trigger: String => |word| word.parse(),
     Method: String => |word| word.parse(),
-    Source: String => |word| word.parse(),
+    model::source::Source: String => |word| model::source::named(&word),
     Kept: String => |word| word.parse(),
     Class: String => |word| word.parse(),
     model::incident::IncidentKind: String => |word| word.parse(),
     model::alert::Event: String => |word| word.parse(),
     model::alert::DeliveryState: String => |word| word.parse(),
-    model::source::SourceKind: String => |word| word.parse(),
     model::agent::AgentState: String => |word| word.parse(),
     model::cluster::ClusterAction: String => |word| word.parse(),
 }

@@ -38,8 +38,7 @@ pub async fn of_run(conn: &mut Conn, run: RunId) -> Result<Vec<Step>> {
 
 pub async fn of_runs(conn: &mut Conn, runs: &[RunId]) -> Result<Vec<(RunId, Step)>> {
     let select = sql!(format!("SELECT run_id, name, attempt, {DETAILS}, {EXECUTION} FROM steps WHERE run_id IN"));
-    let statements = runs.chunks(256).map(|runs| select.clone().then(Sql::list(runs.iter().copied())));
-    conn.gather(statements.collect(), |row| Ok((row.get()?, read(row)?))).await
+    conn.gather(select.for_each_few(runs.iter().copied()), |row| Ok((row.get()?, read(row)?))).await
 }
 
 /// The stored steps with the same run, name and attempt as these.
@@ -96,19 +95,19 @@ pub async fn last_called(conn: &mut Conn, run: RunId, step: &str) -> Result<Opti
 
 /// Marks the steps of these runs that have steps within them.
 pub async fn mark_groups(tx: &mut Tx, runs: &[RunId]) -> Result<()> {
-    let mark = |runs: &[RunId]| {
+    let mark = |list| {
         let update = "UPDATE steps SET has_parts = 1 WHERE has_parts = 0 AND (run_id, name) IN
             (SELECT DISTINCT run_id, parent FROM steps WHERE parent <> name AND run_id IN";
-        sql!(update).then(Sql::list(runs.iter().copied())).then(")")
+        sql!(update).then(list).then(")")
     };
-    tx.execute_all(runs.chunks(256).map(mark).collect()).await
+    tx.execute_all(Sql::around_each_few(runs.iter().copied(), mark)).await
 }
 
 /// The names of the steps that are doing work in these runs.
 pub async fn at_work(conn: &mut Conn, runs: &[RunId]) -> Result<Vec<(RunId, String)>> {
-    let select = |runs: &[RunId]| {
+    let select = |list| {
         let select = sql!("SELECT run_id, name FROM steps WHERE state = 3 AND has_parts = 0 AND run_id IN");
-        select.then(Sql::list(runs.iter().copied())).then("ORDER BY run_id, name")
+        select.then(list).then("ORDER BY run_id, name")
     };
-    conn.gather(runs.chunks(256).map(select).collect(), |row| Ok((row.get()?, row.get()?))).await
+    conn.gather(Sql::around_each_few(runs.iter().copied(), select), |row| Ok((row.get()?, row.get()?))).await
 }

@@ -4,7 +4,7 @@ use model::summary::{Activity, JobSummary, RecentRun, Waiting};
 use model::{JobId, Result, RunId, Timestamp};
 
 use crate::codes::{pack_numbers, state_code, state_from, unpack_numbers};
-use crate::jobs::UPDATE_SUMMARIES;
+use crate::jobs::REVISE_SUMMARY;
 use crate::sql::overwrite;
 use crate::{Conn, Row, Sql, Tx};
 
@@ -82,11 +82,7 @@ pub async fn save_activities(tx: &mut Tx, activities: &[(JobId, Activity)]) -> R
             *unlearned
         ]
     });
-    let or_update = format!(
-        "ON CONFLICT (job_id) DO {} {}",
-        UPDATE_SUMMARIES.replacen("job_summaries ", "", 1),
-        overwrite(ACTIVITY)
-    );
+    let or_update = format!("ON CONFLICT (job_id) DO UPDATE {REVISE_SUMMARY} {}", overwrite(ACTIVITY));
     tx.execute_all(Sql::batches(&format!("INSERT INTO job_summaries (job_id, {ACTIVITY})"), rows.collect(), &or_update))
         .await
 }
@@ -95,7 +91,7 @@ pub async fn save_activities(tx: &mut Tx, activities: &[(JobId, Activity)]) -> R
 pub async fn refresh_waiting(tx: &mut Tx, jobs: &[JobId]) -> Result<()> {
     let oldest = |state: i64| {
         format!(
-            "(SELECT scheduled_at FROM runs WHERE runs.job_id = job_summaries.job_id AND state < 3 AND state = {state}
+            "(SELECT scheduled_at FROM runs WHERE runs.job_id = job_summaries.job_id AND state + 0 < 3 AND state = {state}
               ORDER BY scheduled_at LIMIT 1)"
         )
     };
@@ -107,7 +103,7 @@ pub async fn refresh_waiting(tx: &mut Tx, jobs: &[JobId]) -> Result<()> {
     let [scheduled, queued, parked] = [0, 1, 2].map(oldest);
     let [retrying, holding] = ["retry > 0", "writes IS NOT NULL"].map(any);
     let update = format!(
-        "{UPDATE_SUMMARIES} oldest_scheduled = {scheduled}, oldest_queued = {queued}, oldest_parked = {parked},
+        "UPDATE job_summaries {REVISE_SUMMARY} oldest_scheduled = {scheduled}, oldest_queued = {queued}, oldest_parked = {parked},
         retrying = {retrying}, holding = {holding} WHERE job_id IN"
     );
     tx.execute_all(sql!(update).for_each_few(jobs.iter().copied())).await

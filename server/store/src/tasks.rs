@@ -75,7 +75,7 @@ pub async fn heartbeats_due(conn: &mut Conn, now: Timestamp) -> Result<Vec<Note>
 
 /// The first in line of each own job, if it was due by `due_by` and has no note yet. A paused queue lacks nothing.
 pub async fn starved(conn: &mut Conn, due_by: Timestamp, limit: usize) -> Result<Vec<RunId>> {
-    let select = "SELECT head FROM (SELECT (SELECT runs.id FROM runs WHERE runs.job_id = jobs.id AND state < 3 AND state = 1
+    let select = "SELECT head FROM (SELECT (SELECT runs.id FROM runs WHERE runs.job_id = jobs.id AND state + 0 < 3 AND state = 1
             ORDER BY scheduled_at, runs.id LIMIT 1) AS head
         FROM job_summaries CROSS JOIN jobs WHERE oldest_queued IS NOT NULL AND oldest_queued <= ? AND jobs.id = job_id
         AND queue IS NOT NULL AND queue NOT IN (SELECT name FROM queues WHERE paused_by IS NOT NULL)) AS heads

@@ -7,7 +7,7 @@ use model::{JobId, Result, Timestamp};
 
 use crate::codes::{pack_numbers, unpack_numbers};
 use crate::history::Selection;
-use crate::jobs::UPDATE_SUMMARIES;
+use crate::jobs::REVISE_SUMMARY;
 use crate::{Conn, Row, Tx};
 
 /// A profile from fewer runs than this is learned again whenever their number has grown by a quarter.
@@ -72,7 +72,7 @@ pub async fn latest(conn: &mut Conn, selection: &Selection, limit: usize) -> Res
 /// `seen` are the runs that had finished unlearned when the samples were read.
 pub async fn save(tx: &mut Tx, job: JobId, profile: &Profile, [runs, seen]: [i64; 2], now: Timestamp) -> Result<()> {
     let update = format!(
-        "{UPDATE_SUMMARIES} usual = ?, learned_from = ?, learned_at = ?,
+        "UPDATE job_summaries {REVISE_SUMMARY} usual = ?, learned_from = ?, learned_at = ?,
         unlearned = CASE WHEN unlearned > ? THEN unlearned - ? ELSE 0 END WHERE job_id = ?"
     );
     tx.execute(sql!(update, &pack(profile)[..], runs, now, seen, seen, job)).await

@@ -2,8 +2,9 @@
 
 use model::definition::Endpoint;
 use model::history::NamedRun;
-use model::job::{Job, Source};
+use model::job::Job;
 use model::run::Run;
+use model::source::Source;
 use model::watch::Watch;
 use model::{JobId, Result, RunId, Timestamp};
 
@@ -39,8 +40,8 @@ pub async fn set_endpoints(tx: &mut Tx, side: &str, named: &[(JobId, Timestamp, 
 
 /// The runs whose parents have these ids, and were not known when they came.
 pub async fn awaiting(conn: &mut Conn, parents: &[&str]) -> Result<Vec<Run>> {
-    let select = |parents: &[&str]| runs::select(sql!("awaited_parent IN").then(Sql::list(parents.iter().copied())));
-    conn.gather(parents.chunks(256).map(select).collect(), runs::read).await
+    let select = |list| runs::select(sql!("awaited_parent IN").then(list));
+    conn.gather(Sql::around_each_few(parents.iter().copied(), select), runs::read).await
 }
 
 /// Oldest first. Of more than `limit`, those that failed are preferred.
@@ -63,7 +64,7 @@ pub async fn open_runs(
         *runs::COLUMNS
     );
     let queues = Sql::list(queues.iter().map(String::as_str).chain([""]));
-    conn.all(sql!(select, source.as_str(), namespace).then(queues).then(")").limit(limit), runs::read).await
+    conn.all(sql!(select, source.word, namespace).then(queues).then(")").limit(limit), runs::read).await
 }
 
 /// The job whose own ping address has this UUID.
@@ -85,12 +86,12 @@ pub async fn unended(conn: &mut Conn, job: JobId, since: Timestamp, limit: usize
 
 /// For those of these runs that have steps, the attempt that is in progress or comes next.
 pub async fn attempts(conn: &mut Conn, runs: &[RunId]) -> Result<Vec<(RunId, i64)>> {
-    let select = |runs: &[RunId]| {
+    let select = |list| {
         let select =
             sql!("SELECT run_id, MAX(attempt + CASE WHEN state < 4 THEN 0 ELSE 1 END) FROM steps WHERE run_id IN");
-        select.then(Sql::list(runs.iter().copied())).then("GROUP BY run_id")
+        select.then(list).then("GROUP BY run_id")
     };
-    conn.gather(runs.chunks(256).map(select).collect(), |row| Ok((row.get()?, row.get()?))).await
+    conn.gather(Sql::around_each_few(runs.iter().copied(), select), |row| Ok((row.get()?, row.get()?))).await
 }
 
 pub async fn note_restart_asked(tx: &mut Tx, run: RunId) -> Result<()> {

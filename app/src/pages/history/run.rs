@@ -2,7 +2,6 @@
 
 use leptos::prelude::*;
 use model::areas::RunDetail;
-use model::job::Source;
 use model::run::{Lane, RunKind, Trigger};
 use model::summary::RecentRun;
 use model::text::{counted, grouped};
@@ -135,7 +134,7 @@ fn notes(
                 .map_or_else(|| text(wait.to_string()), |blocker| linking(&format!("{wait} The oldest is "), blocker))
         }),
         run.external_id.as_ref().map(|id| {
-            let by = if job.source == Source::Report { String::new() } else { format!("{}: ", job.origin()) };
+            let by = if job.source == model::source::REPORT { String::new() } else { format!("{}: ", job.origin()) };
             text(format!(
                 "{by}Reported as {id}{}",
                 run.outside.reported_as.as_ref().map(|job| format!(", of the job {job}")).unwrap_or_default()

@@ -2,8 +2,8 @@
 
 use leptos::prelude::*;
 use model::Result;
-use model::source::BrokerQueue;
 use model::text::{counted, grouped};
+use model::traffic::BrokerQueue;
 
 use crate::Viewer;
 use crate::components::controls::choice;

@@ -2,16 +2,16 @@
 
 mod checks;
 mod import;
-mod setup;
 
 use leptos::prelude::*;
 use model::Result;
-use model::source::{SourceKind, SourceState, SourceStatus};
+use model::source::Guide;
 use model::text::grouped;
+use model::traffic::{SourceState, SourceStatus};
 
 use super::layout::Page;
 use crate::components::badge::Look;
-use crate::components::controls::choice;
+use crate::components::controls::{choice, copy_button};
 use crate::icon::Icon;
 use crate::links::{Link, SOURCES, segment};
 use crate::{Viewer, dialogs};
@@ -33,28 +33,30 @@ pub async fn page(viewer: &Viewer, query: &str) -> Result<String> {
         Some("renew-key") => Some(checks::renew_key(&here)),
         _ => dialog,
     };
-    let cards = sources.iter().map(|source| card(viewer, &here, source, &ping_key)).collect_view();
+    let guide = |source: &SourceStatus| viewer.site.sources.iter().find(|guide| guide.word == source.kind);
+    let cards =
+        sources.iter().filter_map(|source| Some(card(viewer, &here, guide(source)?, source, &ping_key))).collect_view();
     let main = view! { <main id="sources"><div class="toolbar"><h1>"Sources"</h1><span class="muted">"Jobs that run elsewhere get the same row, history and SQL as Runboard's own."</span></div><div class="queues">{cards}</div></main> }.into_any();
     Ok(Page { section: SOURCES, title: "Sources".into(), here: &here }.render(viewer, || (main, dialog)).await)
 }
 
-fn card(viewer: &Viewer, here: &Link, source: &SourceStatus, ping_key: &str) -> AnyView {
-    let SourceStatus { kind, name, state, traffic } = source;
+fn card(viewer: &Viewer, here: &Link, guide: &Guide, source: &SourceStatus, ping_key: &str) -> AnyView {
+    let (SourceStatus { name, state, traffic, .. }, &Guide { word: kind, title, about, .. }) = (source, guide);
     let (tone, icon, label) = match (state, kind) {
         (SourceState::Unused, _) if !name.is_empty() => ("busy", Icon::Busy, "Connecting"),
         (SourceState::Unused, _) => ("muted", Icon::Empty, "Not in use"),
-        (SourceState::Receiving, SourceKind::Imports) => ("good", Icon::Success, "Imported"),
+        (SourceState::Receiving, "imports") => ("good", Icon::Success, "Imported"),
         (SourceState::Receiving, _) => ("good", Icon::Success, "In use"),
         (SourceState::Connected, _) => ("good", Icon::Success, "Connected"),
         (SourceState::Down, _) => ("bad", Icon::Warning, "Out of reach"),
         (SourceState::Unattended, _) => ("warn", Icon::Pause, "No server connects to it"),
     };
-    let (title, about) = setup::about(*kind);
+
     let asking =
         |dialog: &str, label: &'static str| choice(here.clone().with("dialog", dialog), false, "button", label);
     let tools = match kind {
-        SourceKind::Pings => Some(asking("add-check", "Add a check…")),
-        SourceKind::Imports => Some(asking("upload", "Import a file…")),
+        "pings" => Some(asking("add-check", "Add a check…")),
+        "imports" => Some(asking("upload", "Import a file…")),
         _ => source.fleet().map(|_| choice(Link::cluster(name), false, "button", "Workers")),
     };
     let when = |at| viewer.time_beside(at, viewer.now);
@@ -65,7 +67,7 @@ fn card(viewer: &Viewer, here: &Link, source: &SourceStatus, ping_key: &str) -> 
     ];
     let figures = counts
         .into_iter()
-        .filter(|_| *kind != SourceKind::Airflow)
+        .filter(|_| traffic.events > 0 || traffic.link.as_ref().is_none_or(|link| link.fleet.is_some()))
         .chain(traffic.link.as_ref().map(|link| ("Last checked", when(link.at))));
     let is_used = *state != SourceState::Unused || traffic.last_error.is_some();
     let figures = is_used.then(|| view! { <dl>{figures.map(|(label, value)| view! { <div><dt>{label}</dt><dd><strong>{value}</strong></dd></div> }).collect_view()}</dl> });
@@ -81,10 +83,19 @@ fn card(viewer: &Viewer, here: &Link, source: &SourceStatus, ping_key: &str) -> 
             <p class="muted">{about}</p>
             {figures}
             {error}
-            <details id=format!("setup-{id}") class="setup"><summary>{if *kind == SourceKind::Imports { "From the command line" } else { "How to connect" }}</summary>{setup::steps(viewer, here, *kind, ping_key)}</details>
+            <details id=format!("setup-{id}") class="setup"><summary>{if kind == "imports" { "From the command line" } else { "How to connect" }}</summary>{setup(viewer, here, guide, ping_key)}</details>
         </section>
     }
     .into_any()
+}
+
+fn setup(viewer: &Viewer, here: &Link, guide: &Guide, ping_key: &str) -> AnyView {
+    let step = |&(about, lines): &(&'static str, &str)| {
+        let lines = lines.replace("{ping_key}", ping_key).replace("{origin}", &viewer.origin);
+        view! { <div class="advice"><p>{about}</p><pre>{lines.clone()}</pre>{copy_button("Copy", "data-copy", lines)}</div> }
+    };
+    let renew = (guide.word == "pings").then(|| view! { <p>"Whoever has the key can ping any check. "{choice(here.clone().with("dialog", "renew-key"), false, "link", "Make a new key…")}</p> });
+    (guide.steps.iter().map(step).collect_view(), renew).into_any()
 }
 
 fn verb(verb: &'static str) -> AnyView {

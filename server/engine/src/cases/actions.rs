@@ -30,21 +30,27 @@ impl Session {
             return Ok(Acted { run: self.restart(run, Restart::Whole, via).await?, needless: None });
         }
         self.need(Permission::Operate)?;
-        match self.watched_run(run).await? {
-            Some((run, job)) => self.act_outside(action, run, job, false).await,
-            None => {
-                self.does(
-                    Deed::operate(format!("run.{action}"), format!("run {run}")),
-                    Act { action, run, who: self.who.clone() },
-                )
-                .await
-            }
+        let found = self.stored_run(run).await?;
+        if found.is_watched() {
+            let job = self.job(found.job_id).await?;
+            return self.act_outside(action, found, job, false).await;
         }
+        let act = self.does(
+            Deed::operate(format!("run.{action}"), format!("run {run}")),
+            Act { action, run, who: self.who.clone() },
+        );
+        // In this order, so that its agent's check-in queues behind the action, and shares its commit.
+        let ring = async { self.engine.0.roster.ring_those(&found.agent.into_iter().collect(), false) };
+        futures_util::join!(act, ring).0
+    }
+
+    async fn stored_run(&self, id: RunId) -> Result<Run> {
+        runs::get(&mut self.read().await?, id).await?.ok_or_else(|| Error::no_run(id))
     }
 
     /// `None` for an own run.
     pub(super) async fn watched_run(&self, id: RunId) -> Result<Option<(Run, Job)>> {
-        let run = runs::get(&mut self.read().await?, id).await?.ok_or_else(|| Error::no_run(id))?;
+        let run = self.stored_run(id).await?;
         if run.is_watched() { self.job(run.job_id).await.map(|job| Some((run, job))) } else { Ok(None) }
     }
 

@@ -6,7 +6,6 @@ use async_trait::async_trait;
 use model::apply::{Effect, JobChange, JobSet};
 use model::definition::JobDefinition;
 use model::hold::{Hold, HoldKind};
-use model::job::Source;
 use model::watched::JobKey;
 use model::{Error, JobId, Result, Timestamp};
 use store::definitions::{self, Change, Defined};
@@ -78,7 +77,7 @@ impl Write for Apply {
         }
         let wanted =
             || changes.iter().filter(|change| change.effect != Effect::Ignore).map(|change| change.job.as_str());
-        let keys: Vec<_> = wanted().map(|name| JobKey::new(Source::Own, "", name)).collect();
+        let keys: Vec<_> = wanted().map(|name| JobKey::new(model::source::OWN, "", name)).collect();
         let ids: HashMap<_, _> = ledger
             .job_ids(keys.iter().collect())
             .await?

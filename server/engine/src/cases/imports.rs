@@ -9,8 +9,8 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use futures_util::{Stream, StreamExt};
 use model::areas::Jobs;
 use model::import::{Import, ImportFormat, ImportOptions, ImportStage, Preview};
-use model::source::{SourceKind, Traffic};
 use model::time::HOUR;
+use model::traffic::Traffic;
 use model::watched::WatchedUpdate;
 use model::{Error, Result, Timestamp};
 use parking_lot::Mutex;
@@ -184,7 +184,7 @@ impl Session {
                 engine.end_stage(&id_of_task, added, |entry, added| {
                     (entry.import.stage, entry.import.added) = (ImportStage::Done, added as i64);
                     engine.note(
-                        SourceKind::Imports,
+                        sources::import::KIND.guide.word,
                         "",
                         Traffic::events(
                             entry.import.preview.as_ref().map_or(0, |preview| preview.entries as usize),
@@ -206,7 +206,7 @@ impl Engine {
                 Ok(result) => go_on(entry, result),
                 Err(error) => {
                     (entry.import.stage, entry.import.error) = (ImportStage::Failed, Some(error.to_string()));
-                    self.note(SourceKind::Imports, "", Traffic::refusal(&error.to_string(), self.now()));
+                    self.note(sources::import::KIND.guide.word, "", Traffic::refusal(&error.to_string(), self.now()));
                 }
             }
         });

@@ -153,8 +153,8 @@ impl Monitor for Session {
         let (sources, conn) = (self.sources().await?, &mut self.read().await?);
         let mut clusters = super::clusters::all(conn, self.engine.live_since()).await?;
         for source in sources.iter().filter(|source| source.fleet().is_some()) {
-            let count = jobs::count(conn, source.kind.as_str().parse()?, &source.name, None).await?;
-            clusters.extend(source.as_cluster(count));
+            let of_jobs = sources::kind(&source.kind).and_then(|kind| kind.jobs.first()).expect("its workers run jobs");
+            clusters.extend(source.as_cluster(jobs::count(conn, of_jobs, &source.name, None).await?));
         }
         Ok(clusters)
     }

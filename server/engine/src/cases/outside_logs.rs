@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use async_trait::async_trait;
 use model::report::RunUpdate;
-use model::source::Traffic;
+use model::traffic::Traffic;
 use model::watched::{AirflowRun, AirflowTask, Handle};
 use model::{Result, RunId};
 use parking_lot::Mutex;

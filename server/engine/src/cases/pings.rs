@@ -2,9 +2,9 @@
 
 use async_trait::async_trait;
 use model::areas::Jobs;
-use model::job::{Job, Source};
-use model::source::{SourceKind, Traffic};
+use model::job::Job;
 use model::time::{DAY, HOUR};
+use model::traffic::Traffic;
 use model::watch::{Watch, WatchForm};
 use model::watched::JobKey;
 use model::{Error, JobId, Result};
@@ -53,7 +53,7 @@ impl Engine {
         let taken = self.write(Take { slug: slug.clone(), ping, if_new }).await?;
         let unknown = format!("There is no check \"{slug}\". Add it here, or add ?create=1 to its address.");
         self.note(
-            SourceKind::Pings,
+            sources::pings::KIND.guide.word,
             "",
             taken.map_or_else(|| Traffic::refusal(&unknown, self.now()), |_| Traffic::events(1, self.now())),
         );
@@ -84,11 +84,11 @@ impl Session {
 }
 
 fn key(slug: &str) -> JobKey {
-    JobKey { silence_ms: Some(HOUR), ..JobKey::new(Source::Ping, "", slug) }
+    JobKey { silence_ms: Some(HOUR), ..JobKey::new(sources::pings::SOURCE, "", slug) }
 }
 
 async fn find(ledger: &mut Ledger, slug: &str) -> Result<Option<JobId>> {
-    Ok(jobs::ids(ledger.tx(), Source::Ping, "", &[slug]).await?.pop().map(|(_, id)| id))
+    Ok(jobs::ids(ledger.tx(), sources::pings::SOURCE, "", &[slug]).await?.pop().map(|(_, id)| id))
 }
 
 async fn make(ledger: &mut Ledger, slug: &str, id: Uuid) -> Result<JobId> {

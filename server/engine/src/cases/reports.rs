@@ -5,9 +5,8 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use model::history::NamedRun;
-use model::job::Source;
 use model::run::Run;
-use model::source::{SourceKind, Traffic};
+use model::traffic::Traffic;
 use model::watched::{Facts, Handle, JobKey, WatchedUpdate};
 use model::{Error, JobId, Result, Timestamp};
 use store::snapshots;
@@ -20,7 +19,11 @@ const RETRY: std::time::Duration = std::time::Duration::from_secs(1);
 
 impl Session {
     /// Returns once the updates are on disk, with a result for each: a bad one fails alone, and is counted.
-    pub async fn report(&self, source: SourceKind, sent: Vec<Result<WatchedUpdate>>) -> Result<Vec<Result<NamedRun>>> {
+    pub async fn report(
+        &self,
+        kind: &sources::Kind,
+        sent: Vec<Result<WatchedUpdate>>,
+    ) -> Result<Vec<Result<NamedRun>>> {
         self.need(Permission::Report)?;
         let jobs: Vec<Result<String>> =
             sent.iter().map(|sent| Ok(sent.as_ref().map_err(Error::clone)?.job.name.clone())).collect();
@@ -36,7 +39,7 @@ impl Session {
             .iter()
             .filter_map(|result| result.as_ref().err())
             .for_each(|error| traffic.add(Traffic::refusal(&error.to_string(), now)));
-        self.engine.note(source, "", traffic);
+        self.engine.note(kind.guide.word, "", traffic);
         Ok(results)
     }
 
@@ -172,11 +175,11 @@ impl Entry {
         if let Some(parent) = facts.parent.as_ref().filter(|parent| run.parent_id.is_none() && *parent != external_id) {
             match ledger.watched_run(scope, parent) {
                 Some(parent) => run.adopt(*source, parent.id),
-                None => run.outside.awaited_parent = (*source == Source::OpenLineage).then(|| parent.clone()),
+                None => run.outside.awaited_parent = source.has_parts.then(|| parent.clone()),
             }
         }
         let is_spark = run.outside.handle == Some(Handle::SparkApplication);
-        if *source == Source::OpenLineage && (is_new || is_spark || run.state().has_failed()) {
+        if source.has_parts && (is_new || is_spark || run.state().has_failed()) {
             ledger.kin.push(run.id);
         }
         ledger.add_details(run.id, prepared);

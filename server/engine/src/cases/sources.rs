@@ -7,8 +7,8 @@ use async_trait::async_trait;
 use model::areas::{RestartPlan, Sources};
 use model::import::Import;
 use model::job::Job;
-use model::source::{SourceKind, SourceStatus, Traffic};
 use model::time::DAY;
+use model::traffic::{SourceStatus, Traffic};
 use model::{JobId, Result, RunId};
 use parking_lot::Mutex;
 use sources::Connection;
@@ -18,7 +18,7 @@ use crate::writer::{Ledger, Write};
 use crate::{Engine, Session};
 use model::access::Permission;
 
-type BySource = BTreeMap<(SourceKind, String), Traffic>;
+type BySource = BTreeMap<(String, String), Traffic>;
 
 #[derive(Default)]
 pub(crate) struct Unstored(Mutex<BySource>);
@@ -28,8 +28,8 @@ fn add_all(totals: &mut BySource, later: BySource) {
 }
 
 impl Engine {
-    pub(crate) fn note(&self, kind: SourceKind, name: &str, traffic: Traffic) {
-        self.0.traffic.0.lock().entry((kind, name.to_owned())).or_default().add(traffic);
+    pub(crate) fn note(&self, kind: &str, name: &str, traffic: Traffic) {
+        self.0.traffic.0.lock().entry((kind.to_owned(), name.to_owned())).or_default().add(traffic);
     }
 
     pub async fn tick_traffic(&self) -> Result<()> {
@@ -64,14 +64,16 @@ impl Sources for Session {
         let mut all: BySource = store::sources::all(&mut self.read().await?).await?.into_iter().collect();
         add_all(&mut all, self.engine.0.traffic.0.lock().clone());
         for connection in &self.engine.0.connections {
-            all.entry((connection.kind(), connection.name().to_owned())).or_default();
+            all.entry((connection.kind().into(), connection.name().into())).or_default();
         }
-        for kind in SourceKind::ALL {
-            if all.keys().all(|(other, _)| other != kind) {
-                all.insert((*kind, String::new()), Traffic::default());
-            }
+        let mut listed = Vec::new();
+        for word in sources::KINDS.iter().map(|kind| kind.guide.word) {
+            let status = |name, traffic| SourceStatus::new(word.into(), name, traffic, self.now());
+            let used = Vec::from_iter(all.extract_if(.., |(kind, _), _| kind == word));
+            listed.extend(used.is_empty().then(|| status(String::new(), Traffic::default())));
+            listed.extend(used.into_iter().map(|((_, name), traffic)| status(name, traffic)));
         }
-        Ok(all.into_iter().map(|((kind, name), traffic)| SourceStatus::new(kind, name, traffic, self.now())).collect())
+        Ok(listed)
     }
 
     async fn ping_key(&self) -> Result<String> {

@@ -74,7 +74,8 @@ impl Dispatcher for RemoteAgent {
         let version = caller.job_version.unwrap_or_default();
         let definition = definitions::version(&mut self.engine.0.db.read().await?, caller.job_id, version).await?;
         let step = definition.as_ref().and_then(|job| Some(model::plan::follow(&job.steps, &call.step)?.pop()?.step));
-        if !matches!(step.map(|step| &step.work), Some(Work::Call(planned)) if planned.job == call.job) {
+        if !matches!(step.map(|step| &step.work), Some(Work::Task(task)) if runner::steps::called_job(task) == Some(&call.job))
+        {
             return Err(Error::invalid("That step does not call that job."));
         }
         self.engine.call(call).await

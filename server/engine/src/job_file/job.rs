@@ -7,12 +7,13 @@ use model::definition::{DEFAULT_QUEUE, Endpoint, JobDefinition, LOCAL_CLUSTER, S
 use model::log::Level;
 use model::plan::OnEmpty;
 use model::time::SECOND;
+use runner::fields::Fields;
+use runner::fields::values::{self, expected};
 use runner::template::Names;
 use toml::de::DeValue;
 
-use super::fields::Fields;
 use super::step::{self, Surroundings};
-use super::values::{self, expected};
+
 use super::{timing, triggers};
 
 const DEFAULT_GRACE_MS: i64 = 10 * SECOND;

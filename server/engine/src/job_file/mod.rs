@@ -1,14 +1,11 @@
 //! Job files: TOML in, a checked definition or a list of problems out.
 
-mod fields;
 mod job;
 mod step;
 #[cfg(test)]
 mod tests;
 mod timing;
 mod triggers;
-mod values;
-mod work;
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::io;
@@ -16,20 +13,17 @@ use std::path::{Path, PathBuf};
 
 use model::definition::JobDefinition;
 use model::job::FileProblem;
-
-use self::fields::{Fields, Problems};
+use runner::fields::{Fields, Problems};
 
 const MAX_FILE_BYTES: u64 = 1 << 20;
 const TOO_LARGE: &str = "a job file may be at most 1 MiB";
 
 /// The JSON Schema of a job file, for editors.
-pub const SCHEMA: &str = include_str!("job.schema.json");
-
-/// In milliseconds.
-fn parse_duration(text: &str) -> Result<i64, String> {
-    Some(model::typed::parse_duration(text).map_err(|error| error.to_string())?)
-        .filter(|length| *length > 0)
-        .ok_or("expected at least 1 ms".into())
+pub fn schema() -> serde_json::Value {
+    let mut schema: serde_json::Value = serde_json::from_str(include_str!("job.schema.json")).expect("it is JSON");
+    let of_step = schema["definitions"]["step"]["properties"].as_object_mut().expect("a step has keys");
+    of_step.extend(runner::steps::schemas());
+    schema
 }
 
 #[derive(Clone, Debug)]

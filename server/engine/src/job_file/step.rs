@@ -7,12 +7,12 @@ use model::plan::{
     Group, JsonTemplate, Loop, MAX_NESTING, OnEmpty, OnError, PATH_MARKS, Schema, StepDefinition, WaitFor, Work,
 };
 use model::time::SECOND;
+use runner::fields::{Fields, values};
+use runner::steps;
 use runner::template::{Names, sole_expression};
 use toml::de::DeValue;
 
-use super::fields::Fields;
 use super::job::JOB_KEYS;
-use super::{values, work};
 
 const DEFAULT_RETRY_DELAY_MS: i64 = SECOND;
 
@@ -31,7 +31,7 @@ pub(super) struct Surroundings<'a> {
 pub(super) fn read_all(fields: &mut Fields, mut around: Surroundings, in_parallel: bool) -> Vec<StepDefinition> {
     let key = if fields.has("steps") && !fields.has("step") { "steps" } else { "step" };
     if !fields.has(key) {
-        fields.refuse(&work::keys(), "belongs to a step; put a line [[step]] above it");
+        fields.refuse(&steps::keys(), "belongs to a step; put a line [[step]] above it");
     }
     let mut taken = Vec::new();
     let steps = fields.tables(key, |fields| {
@@ -109,13 +109,14 @@ fn read(fields: &mut Fields, name: String, mut around: Surroundings) -> StepDefi
         work: if fields.has("step") || fields.has("steps") {
             group(fields, around)
         } else {
-            work::read(fields, &around.names)
+            fields.refuse(&["parallel"], "is for a step with steps within it, each under [[step.step]]");
+            Work::Task(steps::read(fields, &around.names))
         },
     }
 }
 
 fn group(fields: &mut Fields, around: Surroundings) -> Work {
-    fields.refuse(&work::keys(), "cannot be in a step that has steps within it; give it a step of its own");
+    fields.refuse(&steps::keys(), "cannot be in a step that has steps within it; give it a step of its own");
     if around.depth == MAX_NESTING {
         fields.complain(format!("steps may be nested at most {MAX_NESTING} deep"));
     }

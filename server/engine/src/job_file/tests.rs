@@ -1,5 +1,4 @@
 use model::definition::{Method, Schedule};
-use model::plan::Work;
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
@@ -40,8 +39,9 @@ fn a_single_step_is_enough() {
 #[test]
 fn a_file_as_people_save_it_reads_like_a_clean_one() {
     let clean = parse(FULL).unwrap();
-    let Work::Shell(shell) = &clean.steps[0].work else { panic!("not a shell step") };
-    assert_eq!((clean.timeout_ms, clean.max_running, shell.env["PORT"].as_str()), (Some(1_200_000), 2, "5432"));
+    let settings = clean.steps[0].settings();
+    assert_eq!(Vec::from_iter(settings.iter().map(|(key, _)| key)), ["run", "env.PORT", "env.REGION"]);
+    assert_eq!((clean.timeout_ms, clean.max_running, settings[1].1.as_str()), (Some(1_200_000), 2, "5432"));
     for typed in [
         format!("\u{feff}{FULL}"),
         FULL.replace('\n', "\r\n"),
@@ -132,7 +132,7 @@ fn jobs_that_follow_each_other_in_a_circle_are_refused() {
 
 #[test]
 fn the_schema_for_editors_has_the_keys_that_are_read() {
-    let schema: serde_json::Value = serde_json::from_str(SCHEMA).unwrap();
+    let schema = schema();
     let keys_of =
         |table: &serde_json::Value| table["properties"].as_object().unwrap().keys().cloned().collect::<HashSet<_>>();
     // The message for an unknown key lists those that were asked for.
@@ -142,7 +142,7 @@ fn the_schema_for_editors_has_the_keys_that_are_read() {
         problem.rsplit("are ").next().unwrap().split(", ").map(str::to_owned).collect::<Vec<_>>()
     };
     assert_eq!(HashSet::from_iter(asked("unheard_of = 1")), keys_of(&schema));
-    let kinds = super::work::keys().into_iter().map(|key| format!("{key} = 'x'")).chain(["step = []".into()]);
+    let kinds = runner::steps::keys().into_iter().map(|key| format!("{key} = 'x'")).chain(["step = []".into()]);
     let of_steps = Vec::from_iter(kinds.map(|kind| asked(&format!("[[step]]\nunheard_of = 1\n{kind}"))));
     assert_eq!(HashSet::from_iter(of_steps.concat()), keys_of(&schema["definitions"]["step"]));
 }
@@ -159,7 +159,7 @@ proptest! {
     fn a_damaged_file_gives_a_job_or_problems_that_lie_within_it(start in 0..FULL.len(), length in 0..20usize, junk in "\\PC{0,4}") {
         let text = format!("{}{junk}{}", &FULL[..start], &FULL[(start + length).min(FULL.len())..]);
         match JobFile::parse(Path::new("a.toml"), &text).definition {
-            Ok(job) => prop_assert!(job.steps.iter().all(|step| step.work != Work::Shell(Default::default())) && !job.steps.is_empty()),
+            Ok(job) => prop_assert!(job.steps.iter().all(|step| !step.settings()[0].1.is_empty()) && !job.steps.is_empty()),
             Err(problems) => prop_assert!(!problems.is_empty() && problems.iter().all(|p| p.place.unwrap().0 <= text.split('\n').count())),
         }
     }

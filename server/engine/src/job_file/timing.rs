@@ -3,10 +3,9 @@
 use model::definition::{CatchUp, Schedule, Timing, Windows};
 use model::time::{MINUTE, SECOND, Zone as _};
 use model::typed::parse_time;
+use runner::fields::{Fields, values};
 use toml::de::DeValue;
 
-use super::fields::Fields;
-use super::values;
 use crate::calendar::{Timetable, Zone};
 
 pub(super) fn read(fields: &mut Fields) -> (Timing, CatchUp) {
@@ -39,7 +38,7 @@ pub(super) fn read(fields: &mut Fields) -> (Timing, CatchUp) {
 
 fn interval(fields: &mut Fields, key: &'static str) -> Option<i64> {
     fields.parsed(key, |text| {
-        let length = super::parse_duration(text)?;
+        let length = values::duration(text)?;
         match length % SECOND {
             _ if ["month", "year"].iter().any(|unit| text.to_lowercase().contains(unit)) => {
                 Err("months and years differ in length; use a schedule such as @monthly".into())

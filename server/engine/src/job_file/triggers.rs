@@ -3,9 +3,7 @@
 use std::collections::BTreeMap;
 
 use model::definition::{Method, SecretSource, Sqs, Webhook};
-
-use super::fields::Fields;
-use super::values;
+use runner::fields::{Fields, values};
 
 type Secrets = BTreeMap<String, SecretSource>;
 
@@ -53,6 +51,7 @@ pub(super) fn sqs(fields: &mut Fields, secrets: &Secrets) -> Option<Sqs> {
             region: region.unwrap_or_default(),
             access_key: secret(fields, "access_key", secrets),
             secret_key: secret(fields, "secret_key", secrets),
+            session_token: secret(fields, "session_token", secrets),
         }
     })
 }

@@ -111,7 +111,7 @@ async fn find(conn: &mut Conn, channels: &[Channel], now: Timestamp) -> Result<V
                 let place = queue
                     .as_deref()
                     .or(job.cluster())
-                    .map_or(format!("job {}", job.id), |name| format!("{} {name}", job.source));
+                    .map_or(format!("job {}", job.id), |name| format!("{} {name}", job.source.word));
                 findings.push(finding(
                     Backlog,
                     format!("backlog in {place}"),
@@ -143,7 +143,7 @@ async fn find(conn: &mut Conn, channels: &[Channel], now: Timestamp) -> Result<V
 fn backlog_ms(job: &Job, now: Timestamp) -> i64 {
     let mut job = job.clone();
     job.summary.waiting.parked = None;
-    if job.source.is_import() { 0 } else { job.backlog_ms(now) }
+    if job.source.is_import { 0 } else { job.backlog_ms(now) }
 }
 
 struct Reconcile(Vec<Finding>);

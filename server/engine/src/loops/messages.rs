@@ -4,10 +4,9 @@
 use std::collections::HashMap;
 use std::time::Duration;
 
-use futures_util::future::join_all;
+use model::JobId;
 use model::definition::{JobDefinition, Sqs};
 use model::run::Trigger;
-use model::{Error, JobId};
 use sources::sqs::{Keys, Queue};
 use store::definitions;
 use tokio_util::task::AbortOnDropHandle;
@@ -66,16 +65,18 @@ impl Engine {
     async fn take_messages(&self, job: &str, queue: &Queue, keys: Result<Keys, String>) -> Result<(), String> {
         let (keys, session) = (keys?, self.local_session("SQS"));
         let messages = queue.receive(&keys).await?;
-        // Entered in the order in which they came, and committed together.
-        let stored = join_all(messages.iter().map(|message| {
+        // One by one and none after a failure, so that a FIFO queue's order holds.
+        let (mut done, mut stored) = (Vec::new(), Ok(()));
+        for message in &messages {
             let (input, key) = (model::snapshot::json_or_text(&message.body), format!("sqs {}", message.id));
-            session.trigger(job, Request { input: Some(input), key: Some(key), ..Trigger::Message.into() })
-        }))
-        .await;
-        let done: Vec<_> =
-            messages.iter().zip(&stored).filter(|(_, run)| run.is_ok()).map(|(message, _)| message).collect();
+            let request = Request { input: Some(input), key: Some(key), ..Trigger::Message.into() };
+            stored = session.trigger(job, request).await.map(|_| done.push(message));
+            if stored.is_err() {
+                break;
+            }
+        }
         queue.delete(&keys, &done).await?;
-        stored.into_iter().try_for_each(|run| run.map(drop)).map_err(|error: Error| error.to_string())
+        stored.map_err(|error| error.to_string())
     }
 
     fn change_problems(&self, change: impl FnOnce(&mut std::collections::BTreeMap<String, String>)) {
@@ -93,6 +94,9 @@ fn keys(job: &JobDefinition, sqs: &Sqs) -> Result<Keys, String> {
     Ok(Keys {
         access_key: key(&sqs.access_key, "AWS_ACCESS_KEY_ID")?,
         secret_key: key(&sqs.secret_key, "AWS_SECRET_ACCESS_KEY")?,
-        session_token: std::env::var("AWS_SESSION_TOKEN").ok().filter(|_| sqs.access_key.is_none()),
+        session_token: match &sqs.session_token {
+            Some(name) => Some(runner::secrets::read(job, name)?),
+            None => std::env::var("AWS_SESSION_TOKEN").ok().filter(|_| sqs.access_key.is_none()),
+        },
     })
 }

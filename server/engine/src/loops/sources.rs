@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use model::run::Run;
-use model::source::{LinkCheck, Traffic};
+use model::traffic::{LinkCheck, Traffic};
 use model::watched::WatchedUpdate;
 use model::{Result, RunId, Timestamp};
 use sources::{Connection, Sink};

@@ -2,7 +2,6 @@
 
 use std::collections::{BTreeSet, HashMap};
 
-use model::job::Source;
 use model::watched::Handle;
 use model::{Outcome, Result, RunId, State};
 use store::watched;
@@ -21,7 +20,7 @@ pub(super) async fn join(ledger: &mut Ledger) -> Result<()> {
         runs.iter().filter_map(|run| Some((run.external_id.as_deref()?, run.id))).collect();
     for orphan in watched::awaiting(ledger.flushed().await?, &Vec::from_iter(parents.keys().copied())).await? {
         let parent = parents[orphan.outside.awaited_parent.as_deref().unwrap_or_default()];
-        ledger.change(orphan, |orphan| orphan.adopt(Source::OpenLineage, parent));
+        ledger.change(orphan, |orphan| orphan.adopt(sources::openlineage::SOURCE, parent));
     }
     let applications = runs.iter().filter(|run| run.outside.handle == Some(Handle::SparkApplication)).map(|run| run.id);
     let with_failed_part = runs.iter().filter(|run| run.state().has_failed()).filter_map(|run| run.parent_id);

@@ -2,7 +2,6 @@
 
 use std::collections::{BTreeSet, HashMap};
 
-use model::job::Source;
 use model::watched::JobKey;
 use model::{JobId, Result};
 use store::ids::Counter;
@@ -25,7 +24,7 @@ impl Ledger {
             for same_name in group.chunk_by(|a, b| a.name == b.name) {
                 match stored.get(&same_name[0].name) {
                     Some(id) => ids.extend(same_name.iter().map(|key| (*key, (*id, false)))),
-                    None if same_name[0].source == Source::OpenLineage => {
+                    None if same_name[0].source == sources::openlineage::SOURCE => {
                         let found = self.job_within_bounds(same_name[0]).await?;
                         ids.extend(same_name.iter().map(|key| (*key, found)));
                     }

@@ -30,6 +30,8 @@ pub(crate) struct Ledger {
     run_ids: Counter,
     pending: Pending,
     wake: Hints,
+    /// Own runs that this transaction has left queued.
+    queued: BTreeSet<RunId>,
     /// Runs that have ended, been held or been cancelled, from which more may follow.
     turned: Vec<Run>,
     /// Watched runs that may have parts or a parent to be joined with.
@@ -70,6 +72,7 @@ impl Ledger {
             run_ids: Counter::RUNS,
             pending: Pending::default(),
             wake: Hints::default(),
+            queued: BTreeSet::new(),
             turned: Vec::new(),
             kin: Vec::new(),
         }
@@ -128,6 +131,7 @@ impl Ledger {
     pub(super) async fn commit(mut self, signals: &Signals) -> Result<()> {
         self.run_ids.save(&mut self.tx).await?;
         self.tx.commit().await?;
+        self.wake.work = self.wake.work.max(self.queued.len());
         signals.announce(&self.wake);
         Ok(())
     }
@@ -275,7 +279,12 @@ impl Ledger {
                 let made_way = before.as_ref().is_some_and(|before| before.state() != run.state())
                     && run.state() != State::Running;
                 if !run.is_watched() {
-                    self.wake.work = (self.wake.work + usize::from(run.state() == State::Queued)).max(made_way.into());
+                    self.wake.work = self.wake.work.max(made_way.into());
+                    _ = if run.state() == State::Queued {
+                        self.queued.insert(run.id)
+                    } else {
+                        self.queued.remove(&run.id)
+                    };
                     self.wake.agents.extend(run.cancelled_by.as_ref().and(run.agent.clone()));
                 }
             }

@@ -146,7 +146,8 @@ impl Committer {
                 }
                 committed => {
                     let committed = committed.map_err(|failed| self.noted(failed));
-                    group.into_iter().for_each(|request| request.answer(committed.clone()));
+                    // Last first, so that an agent acts before the request that woke it is answered.
+                    group.into_iter().rev().for_each(|request| request.answer(committed.clone()));
                 }
             }
             let upkeep = if self.space.is_short() { self.db.reuse_wal().await } else { self.db.trim_wal().await };

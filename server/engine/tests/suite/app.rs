@@ -14,7 +14,6 @@ use model::job::Job;
 use model::queue::Wait;
 use model::report::{Report, RunUpdate};
 use model::run::{Run, RunKind, Trigger};
-use model::source::SourceKind;
 use model::watched::WatchedUpdate;
 use model::{Outcome, RunId, Timestamp};
 use runboard_engine::job_file::JobFile;
@@ -130,7 +129,7 @@ impl TestApp {
         &self,
         updates: Vec<model::Result<WatchedUpdate>>,
     ) -> model::Result<Vec<model::Result<NamedRun>>> {
-        self.admin.report(SourceKind::Reports, updates).await
+        self.admin.report(&sources::reports::KIND, updates).await
     }
 
     pub async fn run(&self, id: RunId) -> Run {

@@ -75,7 +75,8 @@ async fn a_lost_window_stops_a_job_that_says_so(app: TestApp) {
 }
 
 async fn a_slow_agent_cannot_undo_the_retry(app: TestApp) {
-    app.define(&[("job", &format!("retries = 3\nretry_lost = true{STEP}"))]).await;
+    let (job, next) = (format!("retries = 3\nretry_lost = true{STEP}"), format!("after = 'job'{STEP}"));
+    app.define(&[("job", &job), ("next", &next)]).await;
     let (first, mut slow) = (app.trigger("job").await, app.agent("a"));
     let attempt = slow.claim_one().await.attempt();
     for time in ["09:31", "09:32"] {
@@ -86,7 +87,7 @@ async fn a_slow_agent_cannot_undo_the_retry(app: TestApp) {
     slow.end(first, Outcome::Error).await;
     assert_eq!(
         app.runs().await.iter().map(|run| run.state()).collect::<Vec<_>>(),
-        [KILLED, State::Ended(Outcome::Success)]
+        [KILLED, State::Ended(Outcome::Success), State::Ended(Outcome::Success)]
     );
 }
 

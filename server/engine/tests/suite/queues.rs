@@ -12,6 +12,8 @@ use crate::app::{STEP, TestApp, at};
 
 on_both_databases!(
     priority_goes_first_but_not_in_a_queue_of_one,
+    nothing_gets_past_a_claim_that_is_not_committed,
+    a_run_that_waits_for_its_retry_is_cancelled_for_good,
     a_queue_of_one_waits_for_the_run_at_its_head,
     a_waiting_run_says_what_is_in_its_way,
     a_queues_limit_holds_among_racing_agents_and_cancels,
@@ -181,4 +183,32 @@ async fn a_job_does_not_follow_a_run_that_it_called(app: TestApp) {
     let (_, mut agent) = (app.trigger("a").await, app.agent("a"));
     call(&app, agent.claim_one().await.attempt(), "b").await;
     assert_eq!((agent.work().await.len(), app.every_run().await.len()), (1, 2));
+}
+
+async fn nothing_gets_past_a_claim_that_is_not_committed(app: TestApp) {
+    app.define(&[("job", &format!("max_running = 3{STEP}"))]).await;
+    app.admin.configure_queue("default", Some(2), None).await.unwrap();
+    let (runs, other) = (join_all([0; 3].map(|_| app.trigger("job"))).await, app.another().await);
+    let mut claimed = app.run(runs[0]).await;
+    (claimed.execution, claimed.queue) = (model::execution::Execution::started(at("09:30")), Some("default".into()));
+    let mut open = app.db.begin().await.unwrap();
+    store::runs::save(&mut open, &[&claimed], at("09:30")).await.unwrap();
+    let (mut agent, failure) = (other.agent("a"), json!({ "job": "watched", "external_id": "1", "status": "failed" }));
+    let mut later = Box::pin(async { tokio::join!(agent.claim(), other.report(failure)) });
+    assert!(tokio::time::timeout(std::time::Duration::from_millis(200), &mut later).await.is_err());
+    open.commit().await.unwrap();
+    assert_eq!(later.await.0, [runs[1]]);
+    assert_eq!(model::areas::Incidents::unseen_incidents(&app.admin).await, Ok(1));
+}
+
+async fn a_run_that_waits_for_its_retry_is_cancelled_for_good(app: TestApp) {
+    app.define(&[("job", &format!("retries = 3{STEP}"))]).await;
+    let (failed, mut agent) = (app.trigger("job").await, app.agent("a"));
+    agent.claim().await;
+    agent.end(failed, Outcome::Error).await;
+    let retry = app.runs().await[1].id;
+    assert_eq!(app.act(Action::Cancel, retry).await.state(), State::Ended(Outcome::Cancelled));
+    app.tick(at("09:31")).await;
+    assert_eq!((agent.claim().await, app.runs().await.len()), (vec![], 2));
+    assert_eq!(app.act(Action::Restart, retry).await.restart_of, Some(retry));
 }

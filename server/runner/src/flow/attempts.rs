@@ -138,10 +138,10 @@ impl Node<'_> {
             )
             .await?;
         }
-        if let Work::Group(group) = &self.definition.work {
-            return fan::group(frame, group, step).await;
-        }
-        let output = steps::execute(frame, &self.definition.work, step).await?;
+        let output = match &self.definition.work {
+            Work::Group(group) => return fan::group(frame, group, step).await,
+            Work::Task(task) => steps::execute(frame, task, step).await?,
+        };
         let mut counts = step.execution.counts;
         counts.items = counts.items.or(output.as_ref().and_then(|output| output.items));
         Ok(Ended { counts, output: output.map(|output| output.json), ..Ended::default() })

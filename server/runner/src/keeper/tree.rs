@@ -4,7 +4,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 use std::time::{Duration, Instant};
 
-use rustix::process::{Pid, Signal, getpid, kill_process, kill_process_group};
+use rustix::process::{Pid, Signal, getpid, kill_process};
 
 use super::INPUT_VARIABLE;
 
@@ -38,12 +38,8 @@ fn trees(is_root: impl Fn(&Process) -> bool) -> Vec<Process> {
     found
 }
 
-/// Signals every process below this keeper once.
-pub(super) fn signal_all(shell: Pid, signal: Signal) {
-    // The group first: that is one call, and usually reaches them all.
-    _ = kill_process_group(shell, signal);
-    // They may be waiting for this core, and the search below takes a while.
-    std::thread::yield_now();
+/// Signals the processes below this keeper that have left the shell's group.
+pub(super) fn signal_leavers(shell: Pid, signal: Signal) {
     let keeper = getpid().as_raw_pid();
     for process in
         trees(|process| process.parent == keeper).iter().filter(|process| process.group != shell.as_raw_pid())

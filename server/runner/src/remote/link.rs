@@ -30,10 +30,8 @@ impl Link {
             )
             .map_err(|_| Error::Invalid(format!("{server} is not a URL")))
         };
-        let client = Client::builder().redirect(reqwest::redirect::Policy::none());
-        // A machine without certificates can still reach a server that needs none.
-        let client =
-            if servers.iter().all(|server| server.starts_with("http://")) { client.tls_certs_only([]) } else { client };
+        let needs_tls = !servers.iter().all(|server| server.starts_with("http://"));
+        let client = crate::http_client(needs_tls).redirect(reqwest::redirect::Policy::none());
         Ok(Self {
             client: client.build().map_err(|error| Error::Invalid(cause(&error)))?,
             servers: servers.iter().map(address).collect::<Result<_>>()?,

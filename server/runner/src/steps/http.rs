@@ -1,24 +1,99 @@
 //! A step that makes one HTTP request. The body of the answer is its output.
 
+use std::collections::BTreeMap;
+use std::sync::OnceLock;
 use std::time::{Duration, Instant};
 
 use model::Outcome;
 use model::definition::Method;
 use model::log::Level;
-use model::plan::Http;
+use model::plan::JsonTemplate;
 use model::snapshot::{MAX_OUTPUT_BYTES, json_or_text};
 use model::step::Step;
 use model::text::{byte_size, cause, duration, shorten};
 use model::time::HOUR;
 use reqwest::header::{CONTENT_LENGTH, CONTENT_TYPE, HeaderMap, HeaderName, HeaderValue, RETRY_AFTER};
 use reqwest::{Client, RequestBuilder, Response, StatusCode, Url, redirect};
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
 
+use super::{Done, Kind};
 use crate::failure::Failure;
+use crate::fields::{Fields, values};
 use crate::flow::Frame;
-use crate::output::{self, Output};
+use crate::output;
+use crate::template::Names;
 
 const CONNECT_WAIT: Duration = Duration::from_secs(30);
 const MOST_REDIRECTS: usize = 10;
+
+/// For other methods, and for POST.
+static CLIENTS: [OnceLock<Result<Client, String>>; 2] = [OnceLock::new(), OnceLock::new()];
+
+#[derive(Serialize, Deserialize)]
+pub(super) struct Http {
+    #[serde(rename = "http")]
+    url: String,
+    method: Method,
+    headers: BTreeMap<String, String>,
+    json: Option<JsonTemplate>,
+    body: Option<String>,
+    /// The statuses that count as success, if not any 2xx.
+    expect: Option<Vec<u16>>,
+}
+
+impl Kind for Http {
+    const KEY: &str = "http";
+
+    fn schemas() -> Value {
+        let keys = json!({
+            "url": { "description": "A template. Values are percent-encoded.", "type": "string" },
+            "method": { "description": "Default: GET, or POST with a body.", "enum": Method::ALL },
+            "headers": { "description": "Each value is a template.", "type": "object" },
+            "json": { "description": "A JSON body, whose strings are templates." },
+            "body": { "description": "A text body: a template.", "type": "string" },
+            "expect": { "description": "The statuses that count as success. Default: any 2xx.", "type": ["integer", "array"] },
+        });
+        let request =
+            json!({ "type": "object", "properties": keys, "additionalProperties": false, "required": ["url"] });
+        json!({ "http": { "description": "An address to GET, or a request.", "oneOf": [{ "type": "string" }, request] } })
+    }
+
+    fn read(fields: &mut Fields, names: &Names) -> Self {
+        fields.table_or("http", "url", |fields| read(fields, names)).expect("any value stands for a table")
+    }
+
+    async fn execute(&self, frame: &Frame<'_>, step: &mut Step) -> Done {
+        frame.stop.unless_stopped(exchange(frame, self, step)).await?
+    }
+}
+
+fn read(fields: &mut Fields, names: &Names) -> Http {
+    fields.need("url", "an address");
+    fields.one_of(&["json", "body"]);
+    let url = fields.value("url", |value| match values::template(value, names)?.trim() {
+        url if ["http://", "https://", "{"].iter().any(|start| url.to_lowercase().starts_with(start)) => {
+            Ok(url.to_owned())
+        }
+        _ => Err("expected an address that starts with https:// or http://".into()),
+    });
+    let header = |name: &str, value| {
+        let name = HeaderName::try_from(name).map_err(|_| "it is not a header's name")?;
+        Ok((name.to_string(), values::template(value, names)?))
+    };
+    let json = fields.value("json", |value| values::json_template(value, names));
+    let body = fields.value("body", |value| values::template(value, names));
+    let usual_method = if json.is_some() || body.is_some() { Method::Post } else { Method::Get };
+    let status = |status| Ok(values::number(status, 100..=599)? as u16);
+    Http {
+        method: fields.word("method").unwrap_or(usual_method),
+        url: url.unwrap_or_default(),
+        headers: fields.table("headers", |headers| headers.each(header)).into_iter().flatten().collect(),
+        expect: fields.value("expect", |value| values::list(value, status)).filter(|listed| !listed.is_empty()),
+        json,
+        body,
+    }
+}
 
 /// Redirects stay on the host, and never leave TLS: a key in a header would go along. Nor may a POST silently become a GET.
 fn client(is_post: bool) -> Result<Client, String> {
@@ -32,14 +107,7 @@ fn client(is_post: bool) -> Result<Client, String> {
             attempt.stop()
         }
     });
-    let agent = concat!("runboard/", env!("CARGO_PKG_VERSION"));
-    Client::builder()
-        .redirect(policy)
-        .referer(false)
-        .connect_timeout(CONNECT_WAIT)
-        .user_agent(agent)
-        .build()
-        .map_err(root_cause)
+    crate::http_client(true).redirect(policy).referer(false).connect_timeout(CONNECT_WAIT).build().map_err(root_cause)
 }
 
 fn is_moved(status: StatusCode) -> bool {
@@ -50,7 +118,7 @@ fn root_cause(error: reqwest::Error) -> String {
     cause(&error.without_url())
 }
 
-pub(super) async fn execute(frame: &Frame<'_>, http: &Http, step: &mut Step) -> Result<Option<Output>, Failure> {
+async fn exchange(frame: &Frame<'_>, http: &Http, step: &mut Step) -> Done {
     let (address, began) = (frame.scope().url(&http.url)?, Instant::now());
     let request = request(frame, http, &address)?;
     frame.run.remark(&step.name, Level::Info, &format!("{} {address}", http.method));
@@ -72,7 +140,7 @@ pub(super) async fn execute(frame: &Frame<'_>, http: &Http, step: &mut Step) -> 
     }
     let status = response.status();
     step.execution.counts.bytes = Some(body.len() as i64);
-    if !(http.expect.contains(&status.as_u16()) || (http.expect.is_empty() && status.is_success())) {
+    if !http.expect.as_ref().map_or(status.is_success(), |expected| expected.contains(&status.as_u16())) {
         return Err(refusal(frame, &address, &response, &body));
     }
     let took = duration(began.elapsed().as_millis() as i64);
@@ -121,7 +189,7 @@ fn request(frame: &Frame, http: &Http, address: &str) -> Result<RequestBuilder, 
         headers.insert(CONTENT_LENGTH, 0.into());
     }
     let is_post = http.method == Method::Post;
-    let client = frame.run.workplace.http[usize::from(is_post)].get_or_init(|| client(is_post)).as_ref();
+    let client = CLIENTS[usize::from(is_post)].get_or_init(|| client(is_post)).as_ref();
     let client =
         client.map_err(|why| Failure::new(Outcome::Agent, format!("The agent cannot make requests: {why}")))?;
     let request = client.request(http.method.as_str().parse().expect("each is a method of HTTP"), url).headers(headers);

@@ -3,15 +3,16 @@
 mod api;
 mod log;
 
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use async_trait::async_trait;
 use model::areas::RestartPlan;
 use model::execution::Execution;
-use model::job::Source;
 use model::report::LineReport;
 use model::run::Run;
-use model::source::{SourceKind, Traffic};
+use model::source::{Guide, Source};
+use model::traffic::Traffic;
 use model::watched::{AirflowRun, AirflowTask, JobKey, WatchedUpdate};
 use model::{Error, Outcome, Result, RunId, State, Timestamp};
 use reqwest::Method;
@@ -19,7 +20,29 @@ use serde_json::json;
 
 use self::api::Api;
 use crate::connection::named_url;
-use crate::{Connection, Restart, Sink};
+use crate::openlineage::SOURCE;
+use crate::{Connection, Kind, Restart, Setting, Sink, Way};
+
+pub const KIND: Kind = Kind {
+    guide: Guide {
+        word: "airflow",
+        title: "Airflow",
+        about: "Restart, Cancel and task logs, for the runs that Airflow 3 sends by OpenLineage.",
+        steps: &[(
+            "Once its events arrive, start the server with Airflow's address. If it has an OpenLineage namespace, put NAMESPACE= in front.",
+            "RUNBOARD_AIRFLOW=https://USER:PASSWORD@airflow.example.com runboard serve",
+        )],
+    },
+    jobs: &[],
+    way: Way::Connects {
+        settings: &[Setting {
+            flag: "airflow",
+            value_name: "[NAMESPACE=]URL",
+            help: "An Airflow 3 that sends OpenLineage events, for Restart, Cancel and logs: https://USER:PASSWORD@HOST",
+        }],
+        connect: |values| values[0].iter().map(|setting| Ok(Arc::new(Airflow::new(setting)?) as _)).collect(),
+    },
+};
 
 /// For runs that are being cancelled.
 const POLL: Duration = Duration::from_secs(1);
@@ -30,7 +53,7 @@ const MOST_LOG_PAGES: usize = 100;
 const LIVE_STATES: [&str; 7] =
     ["scheduled", "queued", "running", "restarting", "deferred", "up_for_reschedule", "awaiting_input"];
 
-pub struct Airflow {
+struct Airflow {
     /// As in its `[openlineage] namespace`.
     namespace: String,
     api: Api,
@@ -52,7 +75,7 @@ fn path(AirflowRun { dag, run, task }: &AirflowRun, with_map_index: bool, rest: 
 
 impl Airflow {
     /// From `URL` or `NAMESPACE=URL`.
-    pub fn new(setting: &str) -> Result<Self> {
+    fn new(setting: &str) -> Result<Self> {
         let (namespace, url) = named_url(setting, "default", &["http", "https"])?;
         Ok(Self { namespace, api: Api::new(url)? })
     }
@@ -96,8 +119,7 @@ impl Airflow {
                 }
             }
         }
-        let (job, is_presumed) =
-            (JobKey::new(Source::OpenLineage, &self.namespace, &handle.dag), execution.state.has_ended());
+        let (job, is_presumed) = (JobKey::new(SOURCE, &self.namespace, &handle.dag), execution.state.has_ended());
         let mut watched = WatchedUpdate::new(job, run.external_id.clone().unwrap_or_default(), execution);
         // Its own last event says more, if that still comes.
         watched.facts.is_presumed = is_presumed;
@@ -128,12 +150,12 @@ impl Airflow {
 
 #[async_trait]
 impl Connection for Airflow {
-    fn kind(&self) -> SourceKind {
-        SourceKind::Airflow
+    fn kind(&self) -> &'static str {
+        KIND.guide.word
     }
 
     fn source(&self) -> Source {
-        Source::OpenLineage
+        SOURCE
     }
 
     fn name(&self) -> &str {

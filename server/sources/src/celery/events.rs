@@ -3,7 +3,6 @@
 use std::collections::HashMap;
 
 use model::execution::Execution;
-use model::job::Source;
 use model::log::Level;
 use model::report::{LineReport, check_name};
 use model::snapshot::{Json, StepOutput, object_text};
@@ -148,7 +147,7 @@ pub(super) fn add_step(watched: &mut WatchedUpdate, attempt: i64, execution: Exe
 
 pub(super) fn new_update(source: &str, id: &str, name: Option<&str>, execution: Execution) -> WatchedUpdate {
     let name = name.map(text::name).filter(|name| !name.trim().is_empty()).unwrap_or(UNNAMED.into());
-    let mut watched = WatchedUpdate::new(JobKey::new(Source::Celery, source, name), id, execution);
+    let mut watched = WatchedUpdate::new(JobKey::new(super::SOURCE, source, name), id, execution);
     watched.facts.cluster = Some(source.to_owned());
     watched
 }

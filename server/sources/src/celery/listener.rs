@@ -10,7 +10,7 @@ use futures_util::stream::BoxStream;
 use model::log::Level;
 use model::report::LineReport;
 use model::run::Run;
-use model::source::Traffic;
+use model::traffic::Traffic;
 use model::{Result, State};
 use serde_json::json;
 use tokio::sync::{mpsc, watch};

@@ -21,9 +21,8 @@ use std::time::Duration;
 use async_trait::async_trait;
 use model::Result;
 use model::areas::RestartPlan;
-use model::job::Source;
 use model::run::Run;
-use model::source::SourceKind;
+use model::source::{Guide, IdsAreUnique, Nature, Source};
 use model::watched::WatchedUpdate;
 use parking_lot::Mutex;
 use reqwest::Url;
@@ -37,12 +36,48 @@ use self::redis::Redis;
 use self::resend::{Remembered, Resend};
 use self::results::Stored;
 use crate::connection::named_url;
-use crate::{Connection, Restart, Sink};
+use crate::{Connection, Kind, Restart, Setting, Sink, Way};
+
+const SOURCE: Source = &Nature { has_workers: true, ids: IdsAreUnique::InNamespace, ..Nature::new("celery", "Celery") };
+
+pub const KIND: Kind = Kind {
+    guide: Guide {
+        word: "celery",
+        title: "Celery",
+        about: "Tasks, retries, results, workers and queues, from a Redis or RabbitMQ broker.",
+        steps: &[
+            (
+                "Start the server with the broker's address. Put NAME= in front of each of several.",
+                "RUNBOARD_CELERY=redis://localhost:6379/0 runboard serve",
+            ),
+            (
+                "That is enough. With these Celery settings no event is lost as a worker starts, waiting tasks show, and Restart has exact arguments:",
+                "worker_send_task_events = True\ntask_send_sent_event = True\nresult_extended = True  # with a Redis result backend",
+            ),
+        ],
+    },
+    jobs: &[SOURCE],
+    way: Way::Connects {
+        settings: &[
+            Setting {
+                flag: "celery",
+                value_name: "[NAME=]URL",
+                help: "A Celery broker to watch: redis://... or amqp://... Prefer the variable if it has a password",
+            },
+            Setting {
+                flag: "celery-results",
+                value_name: "[NAME=]URL",
+                help: "Its Redis result backend, if that is not the broker's own database",
+            },
+        ],
+        connect: |values| Ok(Celery::all(&values[0], &values[1])?.into_iter().map(|one| Arc::new(one) as _).collect()),
+    },
+};
 
 const USUAL_NAME: &str = "celery";
 const RECONNECT: Duration = Duration::from_secs(1);
 
-pub struct Celery {
+struct Celery {
     name: String,
     url: Url,
     /// Of a Redis result backend.
@@ -66,7 +101,7 @@ fn revoke(runs: &[Run]) -> Value {
 
 impl Celery {
     /// Each setting is `URL` or `NAME=URL`. A Redis broker is also taken for its result backend, unless one is named.
-    pub fn all(brokers: &[String], backends: &[String]) -> Result<Vec<Self>> {
+    fn all(brokers: &[String], backends: &[String]) -> Result<Vec<Self>> {
         let backend = |setting: &String| named_url(setting, USUAL_NAME, &broker::SCHEMES[..2]);
         let mut backends = backends.iter().map(backend).collect::<Result<HashMap<_, _>>>()?;
         let celery = |setting: &String| {
@@ -115,12 +150,12 @@ impl Celery {
 
 #[async_trait]
 impl Connection for Celery {
-    fn kind(&self) -> SourceKind {
-        SourceKind::Celery
+    fn kind(&self) -> &'static str {
+        KIND.guide.word
     }
 
     fn source(&self) -> Source {
-        Source::Celery
+        SOURCE
     }
 
     fn name(&self) -> &str {

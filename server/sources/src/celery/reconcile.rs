@@ -7,7 +7,7 @@ use model::execution::Execution;
 use model::log::Level;
 use model::report::LineReport;
 use model::run::Run;
-use model::source::{BrokerQueue, Fleet};
+use model::traffic::{BrokerQueue, Fleet};
 use model::watched::WatchedUpdate;
 use model::{Outcome, State, Timestamp};
 

@@ -16,7 +16,7 @@ fn after(tracker: &mut Tracker, events: &[(&str, Value)]) -> (Run, Vec<(i64, Sta
         let mut event = json!({"type": format!("task-{kind}"), "uuid": "t", "hostname": "w", "pid": 7, "timestamp": 1_800_000_000.0, "utcoffset": -2});
         event.as_object_mut().unwrap().extend(more.as_object().cloned().unwrap_or_default());
         let watched = tracker.read(parse(event.to_string().as_bytes()).remove(0).unwrap(), NOW).unwrap().unwrap();
-        run.merge_watched(Source::Celery, &watched.update, &watched.facts, NOW);
+        run.merge_watched(super::SOURCE, &watched.update, &watched.facts, NOW);
         attempts.extend(watched.update.steps.iter().map(|step| (step.attempt, step.execution.state)));
     }
     (run, attempts.into_iter().collect())

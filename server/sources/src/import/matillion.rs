@@ -4,7 +4,8 @@ use std::collections::{HashMap, HashSet};
 use std::ops::ControlFlow::Continue;
 
 use model::execution::{Counts, Execution, MAX_COUNT};
-use model::job::{MAX_NAME_CHARS, Source};
+use model::job::MAX_NAME_CHARS;
+use model::source::{Nature, Source};
 use model::step::Step;
 use model::text::shorten;
 use model::watched::{JobKey, WatchedUpdate};
@@ -15,6 +16,8 @@ use super::records::{as_text, field, objects};
 use super::values::{Times, count};
 use super::{History, SILENCE_MS, Survey, Take, Upload};
 use crate::text;
+
+pub(super) const SOURCE: Source = &Nature { is_import: true, ..Nature::new("matillion", "Matillion import") };
 
 const MOST_STEPS: usize = 50_000;
 
@@ -104,7 +107,7 @@ impl TaskHistory {
             .ok_or("it has no time")?;
         execution.finished_at = execution.finished_at.or(execution.state.has_ended().then_some(queued_at));
         let namespace = [group, project].into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join(" / ");
-        let job = JobKey { silence_ms: Some(SILENCE_MS), ..JobKey::new(Source::Matillion, namespace, job) };
+        let job = JobKey { silence_ms: Some(SILENCE_MS), ..JobKey::new(SOURCE, namespace, job) };
         let mut watched =
             WatchedUpdate::new(job, count("id", &id).ok().flatten().map_or(id, |number| number.to_string()), execution);
         watched.update.lease_ms = watched.update.execution.state.is_waiting().then_some(SILENCE_MS);

@@ -10,9 +10,28 @@ use std::collections::BTreeSet;
 
 pub use file::Upload;
 use model::import::{ImportFormat, Preview};
+use model::source::Guide;
 use model::watched::WatchedUpdate;
 use model::{Error, Result, Timestamp};
 pub use values::Zones;
+
+use crate::kind::{Kind, MAKE_A_TOKEN, Way};
+
+pub const KIND: Kind = Kind {
+    guide: Guide {
+        word: "imports",
+        title: "Imports",
+        about: "A crontab as job files, or the history of Upsolver or Matillion.",
+        steps: &[
+            ("A crontab needs no server:", "crontab -l | runboard import crontab /dev/stdin --out jobs"),
+            (MAKE_A_TOKEN, "runboard token create import --scope report"),
+            ("Where the command runs:", "export RUNBOARD_URL={origin}\nexport RUNBOARD_TOKEN=TOKEN"),
+            ("History:", "runboard import upsolver task_executions.csv\nrunboard import matillion history.json"),
+        ],
+    },
+    jobs: &[upsolver::SOURCE, matillion::SOURCE],
+    way: Way::Other,
+};
 
 /// Imported runs that the file leaves open are settled after this long.
 const SILENCE_MS: i64 = model::time::MINUTE;

@@ -5,8 +5,8 @@ use std::hash::{BuildHasher, RandomState};
 use std::ops::ControlFlow::{Break, Continue};
 
 use model::execution::{Counts, Execution, MAX_COUNT};
-use model::job::Source;
 use model::run::Window;
+use model::source::{Nature, Source};
 use model::step::Step;
 use model::text::shorten;
 use model::watched::{Facts, JobKey, WatchedUpdate};
@@ -16,6 +16,8 @@ use super::records::rows;
 use super::values::{Times, count, shows_day_first, slashed};
 use super::{History, SILENCE_MS, Survey, Take, Upload};
 use crate::text;
+
+pub(super) const SOURCE: Source = &Nature { is_import: true, ..Nature::new("upsolver", "Upsolver import") };
 
 const COLUMNS: [&str; 18] = [
     "task_event_type",
@@ -224,7 +226,7 @@ impl Export {
         let shard = row.shard.map(|shard| format!(" {shard}")).unwrap_or_default();
         let id =
             format!("{} {}{shard}{}", window.start, row.task, if event == Event::DryRunFailed { " dry" } else { "" });
-        let job = JobKey { silence_ms: Some(SILENCE_MS), ..JobKey::new(Source::Upsolver, "", text::name(row.job)) };
+        let job = JobKey { silence_ms: Some(SILENCE_MS), ..JobKey::new(SOURCE, "", text::name(row.job)) };
         let mut watched = WatchedUpdate::new(job, id, execution);
         // Most of its tasks find nothing to do, most minutes.
         (watched.update.scheduled_at, watched.update.agent, watched.update.empty_is_fine) =

@@ -7,17 +7,46 @@ mod secrets;
 mod tests;
 
 use model::execution::{Counts, Execution, MAX_COUNT};
-use model::job::Source;
 use model::log::Level;
 use model::report::{LineReport, check_name};
 use model::run::Window;
+use model::source::{Guide, IdsAreUnique, Nature, Source};
 use model::text::shorten;
 use model::time::DAY;
 use model::watched::{AirflowRun, AirflowTask, Facts, Handle, JobKey, WatchedUpdate};
 use model::{Error, Outcome, Result, State, Timestamp};
 
 use self::event::{Airflow, Dataset, Event, RunFacets, Statistics};
-use crate::text;
+use crate::kind::MAKE_A_TOKEN;
+use crate::{Intake, Kind, Way, text};
+
+pub const SOURCE: Source =
+    &Nature { has_parts: true, ids: IdsAreUnique::Everywhere, ..Nature::new("openlineage", "OpenLineage") };
+
+pub const KIND: Kind = Kind {
+    guide: Guide {
+        word: "openlineage",
+        title: "OpenLineage",
+        about: "Runs of Airflow, Spark, dbt and Flink, with their parts, row counts and datasets.",
+        steps: &[
+            (MAKE_A_TOKEN, "runboard token create lineage --scope report"),
+            (
+                "For Airflow, with apache-airflow-providers-openlineage, and for dbt, run as dbt-ol:",
+                "export OPENLINEAGE_URL={origin}\nexport OPENLINEAGE_API_KEY=TOKEN",
+            ),
+            (
+                "For Spark, with the openlineage-spark package:",
+                "spark.extraListeners io.openlineage.spark.agent.OpenLineageSparkListener\n\
+                 spark.openlineage.transport.type http\n\
+                 spark.openlineage.transport.url {origin}\n\
+                 spark.openlineage.transport.auth.type api_key\n\
+                 spark.openlineage.transport.auth.apiKey TOKEN",
+            ),
+        ],
+    },
+    jobs: &[SOURCE],
+    way: Way::Posts(Intake { path: "/lineage", read }),
+};
 
 /// A batch job says nothing between its start and its end.
 const SILENCE_MS: i64 = DAY;
@@ -39,7 +68,7 @@ pub fn read(json: &str) -> Result<Option<WatchedUpdate>> {
     let key = JobKey {
         family: names::family(&name),
         silence_ms: (!is_endless).then_some(SILENCE_MS),
-        ..JobKey::new(Source::OpenLineage, text::name(&job.namespace), name)
+        ..JobKey::new(SOURCE, text::name(&job.namespace), name)
     };
     let datasets = [event.inputs.unwrap_or_default(), event.outputs.unwrap_or_default()];
     let mut watched = WatchedUpdate::new(key, run.run_id, execution(event.event_type.as_deref(), at, &datasets)?);

@@ -1,5 +1,7 @@
 //! Commands about jobs and queues.
 
+use std::collections::HashMap;
+
 use anyhow::ensure;
 use engine::calendar::Zone;
 use model::text::{duration, grouped, rough_duration, shorten};
@@ -152,17 +154,21 @@ impl Hold {
 }
 
 fn job_table(jobs: &[JobView], zone: &Zone) -> String {
+    let mut named = HashMap::<_, usize>::new();
+    jobs.iter().for_each(|job| *named.entry(&job.name).or_default() += 1);
     let row = |job: &JobView| {
         let note = job.holds.iter().map(|hold| {
             let until = hold.until.map(|until| format!(" until {}", print::time(until, zone))).unwrap_or_default();
             format!("{} by {}{until}. {}", hold.kind.label(), hold.by, hold.reason.as_deref().unwrap_or_default())
         });
+        let origin = format!("{} {}", job.origin, job.namespace);
+        let name = shorten(&job.name, 60);
         vec![
-            shorten(&job.name, 60).into_owned(),
+            if named[&job.name] > 1 { format!("{name} (id {}, {})", job.id, origin.trim()) } else { name.into() },
             job.status.to_string(),
             print::or_dash(Some(job.backlog_ms).filter(|backlog| *backlog >= 1000), rough_duration),
             print::or_dash(job.next_run_at, |next| print::time(next, zone)),
-            job.schedule.clone().unwrap_or(if job.watched { job.origin.label() } else { "On demand" }.into()),
+            job.schedule.clone().unwrap_or(if job.watched { origin } else { "On demand".into() }),
             note.collect::<Vec<_>>().join(" "),
         ]
     };

@@ -41,9 +41,8 @@ pub fn server_url(url: &str) -> Result<String, std::convert::Infallible> {
 
 impl Server {
     pub fn connect(&self) -> reqwest::Result<Client> {
-        let client = Client::builder().connect_timeout(Duration::from_secs(5)).timeout(Duration::from_secs(60));
-        // Reading the system's certificates takes longer than many commands do.
-        if self.url.starts_with("http://") { client.tls_certs_only([]) } else { client }.build()
+        let client = reqwest::blocking::ClientBuilder::from(runner::http_client(!self.url.starts_with("http://")));
+        client.connect_timeout(Duration::from_secs(5)).timeout(Duration::from_secs(60)).build()
     }
 }
 

@@ -1,8 +1,8 @@
 //! Commands about sources and watched jobs.
 
 use engine::calendar::Zone;
-use model::source::SourceStatus;
 use model::text::grouped;
+use model::traffic::SourceStatus;
 use model::watch::WatchForm;
 use reqwest::Method;
 

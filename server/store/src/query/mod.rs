@@ -61,8 +61,9 @@ pub async fn run(db: &Db, text: &str, context: &Context<'_>) -> Result<Answer> {
         Db::Sqlite { file, .. } => {
             _ = std::thread::spawn(move || deliver(sqlite::run(&file, &statement, &organization, stop)))
         }
-        Db::Postgres { readers, .. } => {
-            _ = tokio::spawn(async move { deliver(postgres::run(&readers, &statement, &organization, stop).await) })
+        Db::Postgres { readers, sessions, .. } => {
+            let sessions = sessions.get_or_init(|| postgres::sessions(&readers, organization)).clone();
+            _ = tokio::spawn(async move { deliver(postgres::run(&readers, &sessions, &statement, stop).await) })
         }
     }
     tokio::time::timeout(Duration::from_secs(MAX_SECONDS), answer)

@@ -1,15 +1,14 @@
-//! A query on PostgreSQL: a read-only session of its own, under a role that may read only the three views.
+//! A query on PostgreSQL: a read-only session, under a role that may read only the three views.
+
+use std::time::Duration;
 
 use chrono::{DateTime, NaiveDateTime};
 use futures_util::TryStreamExt;
-use model::query::{Answer, MAX_ROW_BYTES, MAX_ROWS, MAX_SECONDS, Type};
+use model::query::{Answer, MAX_ROW_BYTES, MAX_ROWS, MAX_SECONDS, MOST_AT_ONCE, Type};
 use model::{Result, Timestamp};
 use serde_json::Value;
-use sqlx::postgres::{PgColumn, PgDatabaseError, PgErrorPosition, PgRow};
-use sqlx::{
-    AssertSqlSafe, Column, ConnectOptions, Connection, Executor, PgConnection, PgPool, Row, SqlSafeStr, Statement as _,
-    TypeInfo,
-};
+use sqlx::postgres::{PgColumn, PgDatabaseError, PgErrorPosition, PgPoolOptions, PgRow};
+use sqlx::{AssertSqlSafe, Column, Executor, PgConnection, PgPool, Row, SqlSafeStr, Statement as _, TypeInfo};
 use tokio_util::sync::CancellationToken;
 
 use super::statement::Statement;
@@ -31,23 +30,37 @@ const CONFINE: &str = "DO $$ BEGIN
     EXCEPTION WHEN insufficient_privilege OR undefined_object THEN END;
 END $$";
 
+/// A query leaves nothing in its session, since it is rolled back and may call only functions that compute. A session
+/// soon ends all the same: its views would stand in the way of a migration.
+pub(super) fn sessions(readers: &PgPool, organization: String) -> PgPool {
+    let options = (*readers.connect_options()).clone().statement_cache_capacity(1);
+    PgPoolOptions::new()
+        .max_connections(MOST_AT_ONCE as u32)
+        .idle_timeout(Duration::from_secs(20))
+        .max_lifetime(Duration::from_secs(60))
+        .acquire_timeout(Duration::from_secs(5))
+        .after_connect(move |connection, _| Box::pin(prepare_session(connection, organization.clone())))
+        .connect_lazy_with(options)
+}
+
 pub(super) async fn run(
-    pool: &PgPool,
+    readers: &PgPool,
+    sessions: &PgPool,
     statement: &Statement,
-    organization: &str,
     stop: CancellationToken,
 ) -> Result<Answer> {
-    let mut connection = pool.connect_options().connect().await.map_err(failed)?;
-    let backend = prepare_session(&mut connection, organization).await.map_err(failed)?;
-    if statement.is_listing {
-        // A limit does not reach the plans of a union's parts, which would hash every run before giving a row.
-        connection.execute("SET enable_hashjoin = off; SET enable_mergejoin = off").await.map_err(failed)?;
+    let mut connection = sessions.acquire().await.map_err(failed)?;
+    let backend = begin(&mut connection, statement.is_listing).await.map_err(failed)?;
+    let answer = stop.run_until_cancelled(read(&mut connection, &statement.sql)).await;
+    // Otherwise rows may still be on their way.
+    let is_whole = answer.as_ref().is_some_and(|answer| !answer.as_ref().is_ok_and(|answer| answer.truncated));
+    if !is_whole || connection.execute("ROLLBACK").await.is_err() {
+        drop(connection.detach());
     }
-    let Some(answer) = stop.run_until_cancelled(read(&mut connection, &statement.sql)).await else {
-        _ = sqlx::query("SELECT pg_terminate_backend($1)").bind(backend).execute(pool).await;
+    let Some(answer) = answer else {
+        _ = sqlx::query("SELECT pg_terminate_backend($1)").bind(backend).execute(readers).await;
         return Err(super::too_slow());
     };
-    _ = connection.close().await;
     answer.map_err(|error| {
         match error.as_database_error().and_then(|error| error.try_downcast_ref::<PgDatabaseError>()) {
             None => failed(error),
@@ -63,12 +76,10 @@ pub(super) async fn run(
     })
 }
 
-/// Gives the session's process id.
-async fn prepare_session(connection: &mut PgConnection, organization: &str) -> sqlx::Result<i32> {
-    let (schema, backend): (String, i32) =
-        sqlx::query_as("SELECT quote_ident(current_schema()), pg_backend_pid()").fetch_one(&mut *connection).await?;
+async fn prepare_session(connection: &mut PgConnection, organization: String) -> sqlx::Result<()> {
+    let schema: String = sqlx::query_scalar("SELECT quote_ident(current_schema())").fetch_one(&mut *connection).await?;
     connection.execute("SET standard_conforming_strings = on; SET synchronous_commit = off").await?;
-    let views = Views { dialect: Dialect::Postgres, schema: &schema, organization }.statements();
+    let views = Views { dialect: Dialect::Postgres, schema: &schema, organization: &organization }.statements();
     // The function keeps an outsize row from being sent at all.
     let set_up = format!(
         "{views} CREATE FUNCTION pg_temp.fits(bytes INT) RETURNS BOOL LANGUAGE plpgsql
@@ -77,9 +88,16 @@ async fn prepare_session(connection: &mut PgConnection, organization: &str) -> s
         SET work_mem = '16MB'; SET max_parallel_workers_per_gather = 0; SET jit = off; SET random_page_cost = 1.1;
         SET statement_timeout = '{MAX_SECONDS}s'; {CONFINE}"
     );
-    connection.execute(sqlx::raw_sql(AssertSqlSafe(set_up))).await?;
-    // Never committed: before version 16, a read-only transaction may still write large objects.
-    connection.execute("BEGIN READ ONLY").await.map(|_| backend)
+    connection.execute(sqlx::raw_sql(AssertSqlSafe(set_up))).await.map(drop)
+}
+
+/// Gives the session's process id. It is never committed: before version 16, a read-only transaction may still write
+/// large objects.
+async fn begin(connection: &mut PgConnection, is_listing: bool) -> sqlx::Result<i32> {
+    // A limit does not reach the plans of a union's parts, which would hash every run before giving a row.
+    let joins = if is_listing { "SET enable_hashjoin = off; SET enable_mergejoin = off;" } else { "" };
+    let begin = sqlx::raw_sql(AssertSqlSafe(format!("BEGIN READ ONLY; {joins} SELECT pg_backend_pid()")));
+    connection.fetch_one(begin).await?.try_get(0)
 }
 
 async fn read(connection: &mut PgConnection, sql: &str) -> sqlx::Result<Answer> {
@@ -121,6 +139,8 @@ fn seconds_in(interval: &str) -> Option<f64> {
 
 #[cfg(test)]
 mod tests {
+    use sqlx::Connection;
+
     use super::*;
 
     #[tokio::test]
@@ -129,7 +149,8 @@ mod tests {
         let _db = crate::Location::Postgres(url.clone()).open().await.unwrap();
         let ask = async |sql: &str| {
             let mut connection = PgConnection::connect(&url).await.unwrap();
-            prepare_session(&mut connection, "default").await.unwrap();
+            prepare_session(&mut connection, "default".into()).await.unwrap();
+            begin(&mut connection, false).await.unwrap();
             read(&mut connection, sql).await
         };
         assert_eq!(ask("SELECT count(*) FROM task_executions").await.unwrap().rows, [[0]]);

@@ -8,18 +8,74 @@ use std::collections::BTreeMap;
 
 use model::Outcome;
 use model::log::Level;
-use model::plan::Sql;
+use model::plan::JsonTemplate;
 use model::snapshot::{Json, MAX_OUTPUT_BYTES, object_text};
 use model::step::Step;
 use model::text::counted;
-pub use script::check_sql;
+use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
+use serde_json::{Value, json};
 use sqlx::Column;
 
 use self::script::{Effect, Statement};
+use super::{Done, Kind};
 use crate::failure::Failure;
+use crate::fields::{Fields, values};
 use crate::flow::Frame;
 use crate::output::Output;
+use crate::template::Names;
+
+#[derive(Serialize, Deserialize)]
+pub(super) struct Sql {
+    /// Never a template.
+    #[serde(rename = "sql")]
+    text: String,
+    database: String,
+    params: BTreeMap<String, JsonTemplate>,
+    transaction: bool,
+}
+
+impl Kind for Sql {
+    const KEY: &str = "sql";
+
+    fn schemas() -> Value {
+        json!({
+            "sql": { "description": "One or more statements. Never a template.", "type": "string" },
+            "database": { "description": "postgres://... or sqlite:PATH. A template.", "type": "string" },
+            "params": { "description": "Values for :name, or a list of them for $1. Strings are templates.", "type": ["object", "array"] },
+            "transaction": { "description": "Whether the statements share one transaction.", "type": "boolean", "default": true },
+        })
+    }
+
+    fn read(fields: &mut Fields, names: &Names) -> Self {
+        fields.need("database", "a database, such as \"sqlite:orders.db\" or \"{{ secrets.SHOP_URL }}\"");
+        let database = fields.value("database", |value| match values::template(value, names)?.trim() {
+            url if ["postgres://", "postgresql://", "sqlite:", "{"].iter().any(|start| url.starts_with(start)) => {
+                Ok(url.to_owned())
+            }
+            _ => Err("expected a URL that starts with postgres:// or sqlite:".into()),
+        });
+        let had_params = fields.has("params");
+        let params = fields.value("params", |value| match values::json_template(value, names)? {
+            Value::Object(named) => {
+                named.into_iter().map(|(name, value)| Ok((values::identifier(&name)?, value))).collect()
+            }
+            Value::Array(listed) => Ok(BTreeMap::from_iter((1..).map(|number: usize| number.to_string()).zip(listed))),
+            _ => Err("expected a table of values for :name, or a list of them for $1".into()),
+        });
+        let params_have_fault = had_params && params.is_none();
+        let (params, transaction) = (params.unwrap_or_default(), fields.flag("transaction").unwrap_or(true));
+        let text = fields.parsed("sql", |text| {
+            let text = values::code(text, "Set params = { name = \"{{ ... }}\" } and use :name")?;
+            if params_have_fault { Ok(text) } else { script::check(&text, &params, transaction).map(|()| text) }
+        });
+        Self { database: database.unwrap_or_default(), text: text.unwrap_or_default(), params, transaction }
+    }
+
+    async fn execute(&self, frame: &Frame<'_>, step: &mut Step) -> Done {
+        execute(frame, self, step).await
+    }
+}
 
 struct Task<'a> {
     frame: &'a Frame<'a>,
@@ -41,7 +97,7 @@ struct Rows {
     count: i64,
 }
 
-pub(super) async fn execute(frame: &Frame<'_>, sql: &Sql, step: &mut Step) -> Result<Option<Output>, Failure> {
+async fn execute(frame: &Frame<'_>, sql: &Sql, step: &mut Step) -> Done {
     let scope = frame.scope();
     let database = scope.text(&sql.database)?;
     let params = sql
@@ -111,7 +167,7 @@ fn unreachable(error: sqlx::Error) -> Failure {
 }
 
 fn quoted(text: &str) -> String {
-    serde_json::Value::from(text).to_string()
+    Value::from(text).to_string()
 }
 
 impl Rows {

@@ -47,7 +47,7 @@ impl Statement {
 }
 
 /// Says what is wrong with a step's SQL in either dialect, since its database may be a secret.
-pub fn check_sql(text: &str, params: &BTreeMap<String, JsonTemplate>, transaction: bool) -> Result<(), String> {
+pub(super) fn check(text: &str, params: &BTreeMap<String, JsonTemplate>, transaction: bool) -> Result<(), String> {
     let statements = split(text, &PostgreSqlDialect {}, params).or_else(|_| split(text, &SQLiteDialect {}, params))?;
     if statements.is_empty() {
         return Err("it holds no statement".into());

@@ -1,4 +1,6 @@
-//! Takes typed values out of a TOML table, noting each problem with its place and carrying on.
+//! Takes typed values out of a table of a job file, noting each problem with its place and carrying on.
+
+pub mod values;
 
 use std::cell::RefCell;
 use std::path::Path;
@@ -7,10 +9,10 @@ use model::job::FileProblem;
 use toml::Spanned;
 use toml::de::{DeTable, DeValue};
 
-use super::values::{self, expected};
+use self::values::expected;
 
 #[derive(Default)]
-pub(super) struct Problems(RefCell<Vec<(usize, String)>>);
+pub struct Problems(RefCell<Vec<(usize, String)>>);
 
 impl Problems {
     pub fn add(&self, offset: usize, message: impl Into<String>) {
@@ -34,7 +36,7 @@ impl Problems {
 }
 
 /// Keys match in any letter case, with `-` or `_`.
-pub(super) struct Fields<'a> {
+pub struct Fields<'a> {
     entries: Vec<(Spanned<String>, Spanned<DeValue<'a>>)>,
     asked: Vec<&'static str>,
     /// Where the table begins.
@@ -95,7 +97,7 @@ impl<'a> Fields<'a> {
 
     /// In milliseconds.
     pub fn duration(&mut self, key: &'static str) -> Option<i64> {
-        self.value(key, |value| super::parse_duration(value.as_str().unwrap_or_default()))
+        self.value(key, |value| values::duration(value.as_str().unwrap_or_default()))
     }
 
     pub fn need(&self, key: &str, what: &str) {

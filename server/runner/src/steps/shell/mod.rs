@@ -1,30 +1,70 @@
-//! A shell step: its files and environment, its process, and what it prints.
+//! A shell step: its keys, its files and its environment.
 
+mod process;
+
+use std::collections::BTreeMap;
 use std::io;
-use std::os::fd::OwnedFd;
 use std::path::Path;
-use std::time::Duration;
 
 use model::Outcome;
-use model::log::{Level, Stream};
-use model::plan::Shell;
+use model::log::Level;
 use model::step::Step;
-use tokio::io::AsyncReadExt;
-use tokio::net::unix::pipe;
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
 
+use super::{Done, Kind};
 use crate::capture::Capture;
 use crate::failure::Failure;
+use crate::fields::{Fields, values};
 use crate::flow::Frame;
-use crate::keeper::{Command, Ending, INPUT_VARIABLE};
-use crate::output::{self, Output};
+use crate::keeper::{Command, INPUT_VARIABLE};
+use crate::output;
+use crate::template::Names;
 
 /// All that a step inherits from the agent's environment, besides the `LC_` variables.
 const INHERITED: [&str; 8] = ["PATH", "HOME", "USER", "LOGNAME", "LANG", "LANGUAGE", "TZ", "TMPDIR"];
-const READ_BYTES: usize = 64 << 10;
-/// A step can hand its output pipe to a process outside its own tree, which would hold it open for good.
-const LAST_OUTPUT_WAIT: Duration = Duration::from_millis(200);
 
-pub(super) async fn execute(frame: &Frame<'_>, shell: &Shell, step: &mut Step) -> Result<Option<Output>, Failure> {
+#[derive(Serialize, Deserialize)]
+pub(super) struct Shell {
+    /// Given to `sh -ec` as it is: never a template.
+    run: String,
+    /// Variable names with templates for their values.
+    env: BTreeMap<String, String>,
+    /// Its output is JSON Lines, and so a list even when it has one line.
+    lines: Option<bool>,
+}
+
+impl Kind for Shell {
+    const KEY: &str = "run";
+
+    fn schemas() -> Value {
+        json!({
+            "run": { "description": "A command for sh -e. Never a template.", "type": "string" },
+            "env": {
+                "description": "Variables for the command. Each value is a template.",
+                "type": "object",
+                "additionalProperties": { "type": ["string", "number", "boolean"] },
+            },
+            "lines": { "description": "The output is JSON Lines, and so a list even when it has one line.", "type": "boolean" },
+        })
+    }
+
+    fn read(fields: &mut Fields, names: &Names) -> Self {
+        let script = |script: &str| values::code(script, "Set env = { NAME = \"{{ ... }}\" } and use \"$NAME\"");
+        let variable = |name: &str, value| Ok((values::identifier(name)?, values::template(value, names)?));
+        Self {
+            run: fields.parsed("run", script).unwrap_or_default(),
+            lines: fields.flag("lines"),
+            env: fields.table("env", |env| env.each(variable)).into_iter().flatten().collect(),
+        }
+    }
+
+    async fn execute(&self, frame: &Frame<'_>, step: &mut Step) -> Done {
+        execute(frame, self, step).await
+    }
+}
+
+async fn execute(frame: &Frame<'_>, shell: &Shell, step: &mut Step) -> Done {
     let (context, job) = (frame.run, &frame.run.assignment.definition);
     let unable = |doing: &'static str| {
         move |error: io::Error| Failure::new(Outcome::Agent, format!("The agent could not {doing}: {error}"))
@@ -46,7 +86,7 @@ pub(super) async fn execute(frame: &Frame<'_>, shell: &Shell, step: &mut Step) -
         Command { script: shell.run.clone(), env, directory: job.directory.clone(), grace_ms: job.grace_ms as u64 };
 
     let mut capture = Capture::new(&step.name).keeping(job.log_level, context.mask().clone());
-    let supervised = supervise(frame, &command, &mut capture, step).await;
+    let supervised = process::supervise(frame, &command, &mut capture, step).await;
     context.journal.with_log(|log| capture.finish(log));
     capture.update(step);
     let (ending, interruption) = supervised.map_err(unable("run the step's process"))?;
@@ -61,7 +101,7 @@ pub(super) async fn execute(frame: &Frame<'_>, shell: &Shell, step: &mut Step) -
     if let Some((outcome, summary)) = ending.exit.failure() {
         return Err(Failure { cause: capture.last_words(), ..Failure::new(outcome, summary) });
     }
-    output::take(output_file, shell.lines).await
+    output::take(output_file, shell.lines == Some(true)).await
 }
 
 fn environment(frame: &Frame, shell: &Shell, step: &Step) -> Result<Vec<(String, String)>, Failure> {
@@ -98,84 +138,4 @@ fn environment(frame: &Frame, shell: &Shell, step: &Step) -> Result<Vec<(String,
     ];
     env.extend(own.into_iter().filter_map(|(name, value)| Some((format!("RUNBOARD_{name}"), value?))));
     Ok(env)
-}
-
-/// Runs the command until all of its processes are gone. Also says why it was stopped, if it was.
-async fn supervise(
-    frame: &Frame<'_>,
-    command: &Command,
-    capture: &mut Capture,
-    step: &mut Step,
-) -> io::Result<(Ending, Option<Failure>)> {
-    let context = frame.run;
-    let ((stdout, stdout_end), (stderr, stderr_end)) = (output_pipe()?, output_pipe()?);
-    let mut process = context.workplace.keepers.start(command, [stdout_end, stderr_end]).await?;
-    let (ended, mut on_ended) = tokio::sync::watch::channel(false);
-    let wait = async {
-        let mut interruption = None;
-        let ending = process.wait(async { interruption = Some(frame.stop.stopped().await) }).await;
-        ended.send_replace(true);
-        if ending.is_err() {
-            let directory = context.directory.clone();
-            _ = tokio::task::spawn_blocking(move || crate::keeper::kill_strays(&directory)).await;
-        }
-        ending.map(|ending| (ending, interruption))
-    };
-    let read = async {
-        let [mut stdout, mut stderr] =
-            [stdout, stderr].map(|pipe| Reader { pipe: Some(pipe), bytes: Vec::with_capacity(READ_BYTES) });
-        while stdout.pipe.is_some() || stderr.pipe.is_some() {
-            context.journal.room().await;
-            let quiet_after_end = async {
-                _ = on_ended.wait_for(|ended| *ended).await;
-                tokio::time::sleep(LAST_OUTPUT_WAIT).await;
-            };
-            tokio::select! {
-                // In a fixed order, so that what was printed just before an error comes before it.
-                biased;
-                () = stdout.fill() => stderr.fill_if_ready(),
-                () = stderr.fill() => {}
-                () = quiet_after_end => return,
-            }
-            context.journal.with_log(|log| {
-                for (stream, reader) in [(Stream::Stdout, &mut stdout), (Stream::Stderr, &mut stderr)] {
-                    capture.feed(stream, &reader.bytes, log);
-                    reader.bytes.clear();
-                }
-            });
-            if capture.update(step) {
-                context.journal.note_step(step);
-            }
-        }
-    };
-    let (result, ()) = tokio::join!(wait, read);
-    if result.is_ok() {
-        context.workplace.keepers.take_back(process);
-    }
-    result
-}
-
-fn output_pipe() -> io::Result<(pipe::Receiver, OwnedFd)> {
-    let (reader, writer) = io::pipe()?;
-    Ok((pipe::Receiver::from_owned_fd(reader.into())?, writer.into()))
-}
-
-struct Reader {
-    /// `None` once it has ended.
-    pipe: Option<pipe::Receiver>,
-    bytes: Vec<u8>,
-}
-
-impl Reader {
-    async fn fill(&mut self) {
-        let Some(pipe) = &mut self.pipe else { return std::future::pending().await };
-        if !matches!(pipe.read_buf(&mut self.bytes).await, Ok(1..)) {
-            self.pipe = None;
-        }
-    }
-
-    /// Takes what is there already, so that a flood on the other stream cannot starve this one.
-    fn fill_if_ready(&mut self) {
-        _ = self.pipe.as_ref().map(|pipe| pipe.try_read_buf(&mut self.bytes));
-    }
 }
