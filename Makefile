@@ -32,11 +32,11 @@ test-airflow: $(NODE_MODULES) $(TARGET)/airflow/installed ## Test against a real
 faults: $(NODE_MODULES) ## Break servers, agents, the network and the disk, and check the guarantees
 	@$(NEED) cc wasm postgres
 	cargo build --locked --workspace
-	cd end2end && RUNBOARD_BIN=$(TARGET)/debug/runboard scripts/with-mounts npx tsx faults/main.ts $(ARGS)
+	cd end2end && RUNBOARD_BIN=$(TARGET)/debug/runboard scripts/with-mounts node faults/main.ts $(ARGS)
 
 soak: release $(NODE_MODULES) ## The same with 1,000 faults; ARGS="--seed 7" gives another series
 	@$(NEED) postgres
-	cd end2end && RUNBOARD_BIN=$(TARGET)/release/runboard scripts/with-mounts npx tsx faults/main.ts --faults 1000 $(ARGS)
+	cd end2end && RUNBOARD_BIN=$(TARGET)/release/runboard scripts/with-mounts node faults/main.ts --faults 1000 $(ARGS)
 
 fuzz: ## Fuzz the parsers for five minutes; ARGS="-max_total_time=3600" for longer
 	@$(NEED) cc
@@ -59,7 +59,7 @@ format: $(NODE_MODULES)
 
 bench: release $(NODE_MODULES) $(PYTHON_TOOLS)/installed ## Measure; ARGS="--runs 100000 --postgres" changes the size or the database
 	@$(NEED) python3 postgres chromium redis
-	cd end2end && PYTHON_TOOLS=$(PYTHON_TOOLS) RUNBOARD_BIN=$(TARGET)/release/runboard DURABLE=1 $(WITH_POSTGRES) npx tsx bench/main.ts $(ARGS)
+	cd end2end && PYTHON_TOOLS=$(PYTHON_TOOLS) RUNBOARD_BIN=$(TARGET)/release/runboard DURABLE=1 $(WITH_POSTGRES) node bench/main.ts $(ARGS)
 
 peers: release ## Measure Runboard beside the products that it competes with
 	@$(NEED) venv node chromium redis
@@ -67,11 +67,11 @@ peers: release ## Measure Runboard beside the products that it competes with
 
 screenshots: release $(NODE_MODULES) $(PYTHON_TOOLS)/installed ## Remake the pictures in docs/images
 	@$(NEED) python3 chromium redis
-	cd end2end && PYTHON_TOOLS=$(PYTHON_TOOLS) RUNBOARD_BIN=$(TARGET)/release/runboard npx tsx scripts/screenshots.ts
+	cd end2end && PYTHON_TOOLS=$(PYTHON_TOOLS) RUNBOARD_BIN=$(TARGET)/release/runboard node scripts/screenshots.ts
 
 stored-format: $(NODE_MODULES) ## Store a database that later releases must open, as end2end/formats/$(FORMAT)
 	cargo build --locked --workspace
-	cd end2end && RUNBOARD_BIN=$(TARGET)/debug/runboard unshare --uts --map-root-user sh -c 'hostname example && npx tsx scripts/store-format.ts $(FORMAT)'
+	cd end2end && RUNBOARD_BIN=$(TARGET)/debug/runboard unshare --uts --map-root-user sh -c 'hostname example && node scripts/store-format.ts $(FORMAT)'
 
 $(NODE_MODULES): end2end/package-lock.json
 	@$(NEED) node

@@ -55,8 +55,8 @@ fn compile_wasm(out: &Path, release: bool) -> Result<PathBuf> {
     let installed = Path::new(String::from_utf8(libraries.stdout)?.trim()).is_dir();
     ensure!(installed, "Rust's WASM target is missing. Run: rustup target add {WASM_TARGET}");
 
-    // The outer cargo holds the lock on its own directory. OUT_DIR is TARGET/PROFILE/build/PACKAGE/out.
-    let target_dir = out.ancestors().nth(4).context("OUT_DIR is not where cargo puts it")?.join("frontend");
+    // The outer cargo holds the lock on its own directory. OUT_DIR is TARGET/PROFILE/build/PACKAGE/HASH/out.
+    let target_dir = out.ancestors().nth(5).context("OUT_DIR is not where cargo puts it")?.join("frontend");
     let profile = if release { "wasm-release" } else { "wasm-dev" };
     // Passed on only if the outer build has it: server and browser must render alike.
     let erased = env::var_os("CARGO_CFG_ERASE_COMPONENTS").is_some();

@@ -14,8 +14,11 @@ export class Postgres {
   url = "";
   private settings = "";
   private readonly programs = execFileSync(NEED, ["--postgres-bin"], { encoding: "utf8" }).trim();
+  private readonly folder: string;
 
-  constructor(private readonly folder: string) {}
+  constructor(folder: string) {
+    this.folder = folder;
+  }
 
   private async run(program: string, ...args: string[]): Promise<void> {
     await promisify(execFile)(join(this.programs, program), ["-D", "pg", ...args], { cwd: this.folder, ...OWNER });

@@ -26,11 +26,13 @@ export class Load {
   readonly cancels: Json[] = [];
   private isStopping = false;
   private clients: Promise<void>[] = [];
+  private readonly servers: Server[];
+  private readonly random: Random;
 
-  constructor(
-    private readonly servers: Server[],
-    private readonly random: Random,
-  ) {}
+  constructor(servers: Server[], random: Random) {
+    this.servers = servers;
+    this.random = random;
+  }
 
   start(): void {
     const loop = async (pauseMs: number, work: () => Promise<unknown>): Promise<void> => {

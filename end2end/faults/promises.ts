@@ -17,7 +17,7 @@ const wasLost = (run: Json): boolean => /^The agent .* while this ran/.test(run.
 
 async function everyRun(server: Server): Promise<Json[]> {
   const runs: Json[] = [];
-  for (let cursor = ""; ; ) {
+  for (let cursor = ""; ;) {
     const page = await server.get(`/runs?limit=500&children=true${cursor}`);
     runs.push(...page.items);
     if (!page.next) return runs;

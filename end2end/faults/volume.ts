@@ -5,8 +5,10 @@ import { join } from "node:path";
 /** A small file system in memory, which can really be filled. It needs `scripts/with-mounts`. */
 export class Volume {
   private readonly filler: string;
+  readonly path: string;
 
-  constructor(readonly path: string) {
+  constructor(path: string) {
+    this.path = path;
     mkdirSync(path);
     execFileSync("mount", ["-t", "tmpfs", "-o", "size=768m,nr_inodes=4000,mode=777", "tmpfs", path]);
     this.filler = join(path, "filler");

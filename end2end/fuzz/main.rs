@@ -36,10 +36,15 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| {
         b'f' => _ = engine::signature(&engine::essence(text), "job"),
         b'd' => data(text),
         b'q' => _ = store::query::check(text, &store::query::Context { now: NOW, utc: &Zone::UTC, organization: "" }),
-        b'x' => _ = runner::check_sql(text, &Default::default(), true),
+        b'x' => sql_step(text),
         _ => {}
     }
 });
+
+fn sql_step(text: &str) {
+    let file = format!("[[step]]\ndatabase = 'sqlite:a'\nsql = {}", serde_json::Value::from(text));
+    JobFile::parse(Path::new("a.toml"), &file);
+}
 
 fn schedule(text: &str) {
     let Ok(timetable) = Timetable::new(text, ZONE.clone()) else { return };

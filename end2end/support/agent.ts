@@ -7,12 +7,10 @@ import { until } from "./wait.ts";
 export class Agent {
   readonly env: Record<string, string | undefined>;
   command?: Command;
+  private readonly server: Server;
 
-  constructor(
-    private readonly server: Server,
-    cluster: string,
-    env: Record<string, string | undefined> = {},
-  ) {
+  constructor(server: Server, cluster: string, env: Record<string, string | undefined> = {}) {
+    this.server = server;
     const data = join(server.folder, `agent-${server.agents.push(this)}`);
     this.env = { RUNBOARD_CLUSTER: cluster, RUNBOARD_DATA: data, RUNBOARD_DATABASE_URL: undefined, ...env };
   }

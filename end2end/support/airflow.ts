@@ -11,8 +11,10 @@ export class Airflow {
   private readonly home: string;
   private readonly programs: Program[] = [];
   private port = 0;
+  private readonly server: Server;
 
-  constructor(private readonly server: Server) {
+  constructor(server: Server) {
+    this.server = server;
     this.home = join(server.folder, "airflow");
   }
 

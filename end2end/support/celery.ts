@@ -10,8 +10,11 @@ export class Celery {
   private readonly folder = mkdtempSync(join(tmpdir(), "runboard-celery-"));
   private readonly programs: Program[] = [];
   settings: Json = { worker_send_task_events: true, task_send_sent_event: true };
+  readonly broker: Broker;
 
-  constructor(readonly broker: Broker) {}
+  constructor(broker: Broker) {
+    this.broker = broker;
+  }
 
   python(...args: (string | number)[]): Program {
     const settings = JSON.stringify(this.settings);

@@ -10,8 +10,11 @@ export class LossyProxy {
   /** How many times it has lost something. */
   losses = 0;
   url = "";
+  private readonly target: string;
 
-  constructor(private readonly target: string) {}
+  constructor(target: string) {
+    this.target = target;
+  }
 
   async start(): Promise<this> {
     const listener = createServer({ noDelay: true }, (client) => this.join(client)).unref();

@@ -7,7 +7,7 @@ const LONGEST_TURN_MS = 3000;
 
 /** Polls until `probe` gives something truthy. The limit only keeps a failing test from hanging. */
 export async function until<T>(probe: () => T | Promise<T>, limitMs = 60_000): Promise<NonNullable<T>> {
-  for (let waited = 0; waited < limitMs; ) {
+  for (let waited = 0; waited < limitMs;) {
     const began = performance.now();
     const value = await probe();
     if (value) return value;

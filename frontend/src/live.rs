@@ -49,6 +49,7 @@ fn poll() {
     }
     if !STREAMING.get() || Date::now() - HEARD_AT.get() > SILENCE_MS {
         STREAMING.set(false);
+        show_state();
         feed::rejoin();
         islands::logs_changed();
     }

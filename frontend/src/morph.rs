@@ -70,7 +70,10 @@ impl Morph {
     fn attributes(self, old: &Element, new: &Element) {
         let field = old.dyn_ref::<HtmlInputElement>().filter(|field| field.type_() != "hidden");
         let persons = |name: &str| {
-            self != Self::Everything && (name == "open" || field.is_some() && matches!(name, "value" | "checked"))
+            // Pages have no style of their own, so that is a size that someone dragged.
+            name == "style"
+                || self != Self::Everything
+                    && (name == "open" || field.is_some() && matches!(name, "value" | "checked"))
         };
         let names = [old, new]
             .into_iter()

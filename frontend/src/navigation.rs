@@ -7,8 +7,8 @@ use wasm_bindgen::{JsCast, JsValue};
 use wasm_bindgen_futures::{JsFuture, spawn_local};
 use web_sys::js_sys::Date;
 use web_sys::{
-    AbortController, Document, DomParser, Element, Event, FormData, Headers, HtmlAnchorElement, HtmlFormElement,
-    MouseEvent, RequestInit, Response, SupportedType, UrlSearchParams,
+    AbortController, AbortSignal, Document, DomParser, Element, Event, FormData, Headers, HtmlAnchorElement,
+    HtmlFormElement, MouseEvent, RequestInit, Response, SupportedType, UrlSearchParams,
 };
 
 use crate::morph::{self, Morph};
@@ -16,6 +16,8 @@ use crate::{dom, islands, live};
 
 const TYPING_PAUSE_MS: u64 = 150;
 const NOTICE_MS: u64 = 6000;
+/// A server that hangs would otherwise leave the page looking live.
+const REFRESH_PATIENCE_MS: u32 = 15_000;
 
 thread_local! {
     /// Only the answer to the latest request is shown.
@@ -173,6 +175,7 @@ async fn fetch(visit: &Visit) -> Result<(String, Document), JsValue> {
     headers.set("Runboard-Islands", &islands::held_ids())?;
     if visit.morph == Morph::Unobtrusive {
         headers.set("Runboard-Refresh", &live::news_at().map_or("now".into(), |at| at.to_string()))?;
+        request.set_signal(Some(&AbortSignal::timeout_with_u32(REFRESH_PATIENCE_MS)));
     } else {
         live::forget_news();
     }

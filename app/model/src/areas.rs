@@ -130,6 +130,7 @@ pub trait Logs: Send + Sync {
 pub trait Snapshots: Send + Sync {
     /// A step's output or, without a step, the run's input. `None` if none is stored.
     async fn stored_json(&self, run: RunId, step: Option<&str>) -> Result<Option<Json>>;
+    async fn is_stored(&self, address: &ValueAddress) -> Result<bool>;
     /// What a step read when it ran: `input`, `steps`, and in a loop `item` and `index`.
     async fn recorded_input(&self, run: RunId, step: &str) -> Result<Json>;
     /// The value at `address`, with its members from `skip` on.

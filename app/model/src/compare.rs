@@ -9,7 +9,7 @@ use crate::execution::Execution;
 use crate::run::Run;
 use crate::snapshot::{ValueKind, members, plain_text};
 use crate::step::Step;
-use crate::text::{byte_size, counted, duration, grouped, shorten};
+use crate::text::{byte_size, duration, grouped, shorten};
 
 pub const MOST_STEPS: usize = 30;
 const SHAPE_DEPTH: usize = 3;
@@ -20,7 +20,8 @@ pub struct Side {
     pub run: Run,
     /// Those at the top level.
     pub steps: Vec<Step>,
-    pub shapes: BTreeMap<String, String>,
+    /// `None` once it has expired.
+    pub shapes: BTreeMap<String, Option<String>>,
     pub definition: String,
     pub input: String,
 }
@@ -93,9 +94,10 @@ impl Comparison {
         rows.add("Definition", versions, both[0].definition != both[1].definition);
         rows.texts("Shard", both.map(|side| side.run.shard.map(|shard| shard.to_string())));
         let inputs = both.map(|side| side.input.clone());
+        let in_brief = |input: &String| shorten(&Vec::from_iter(input.split_whitespace()).join(" "), 80).into_owned();
         rows.add(
             "Input",
-            inputs.each_ref().map(|input| (!input.is_empty()).then(|| counted(input.lines().count() as i64, "line"))),
+            inputs.each_ref().map(|input| (!input.is_empty()).then(|| in_brief(input))),
             inputs[0] != inputs[1],
         );
         rows.texts("Agent", both.map(|side| side.run.agent.clone()));
@@ -106,7 +108,9 @@ impl Comparison {
             let steps = both.map(|side| side.steps.iter().find(|step| step.name == *name));
             rows.executions(steps.map(|step| Some(&step?.execution)));
             rows.amounts("Peak memory", steps.map(|step| step?.peak_bytes), 10 << 20, byte_size);
-            rows.texts("Output shape", both.map(|side| side.shapes.get(name).cloned()));
+            let shapes = both.map(|side| side.shapes.get(name));
+            let differs = shapes[0] != shapes[1] && !shapes.contains(&Some(&None));
+            rows.add("Output shape", shapes.map(|shape| Some(shape?.clone().unwrap_or("Expired".into()))), differs);
         }
         let if_unequal = |texts: [String; 2]| (texts[0] != texts[1]).then_some(texts);
         Self {

@@ -33,6 +33,8 @@ pub struct LogView {
     pub focus: Option<i64>,
     /// This page's address, to which a line's number is added to link to it.
     pub line_link: String,
+    /// The same without the search and the levels, to show a line among its neighbours.
+    pub context_link: String,
 }
 
 #[server(prefix = "/fn", endpoint = "log", input = Json)]
@@ -64,7 +66,7 @@ impl LogView {
         run: RunId,
         filter: LogFilter,
         focus: Option<i64>,
-        line_link: String,
+        here: crate::links::Link,
     ) -> model::Result<Self> {
         const LEAD_IN_LINES: usize = 10;
         let (earlier, later, page) = match focus {
@@ -80,7 +82,9 @@ impl LogView {
                 (lead_in.more, page.more, page)
             }
         };
-        Ok(Self { run, filter, page, earlier, later, focus, line_link })
+        let [line_link, context_link] =
+            [here.clone(), here.without(&["q", "level"])].map(|link| link.with("line", "").to_string());
+        Ok(Self { run, filter, page, earlier, later, focus, line_link, context_link })
     }
 }
 
@@ -220,7 +224,7 @@ impl Island for LogView {
     const NAME: &str = "log";
 
     fn view(self) -> AnyView {
-        let Self { run, filter, page, earlier, later, focus, line_link } = self;
+        let Self { run, filter, page, earlier, later, focus, line_link, context_link } = self;
         let nothing =
             if filter == LogFilter::default() { "Nothing has been logged." } else { "No line matches these filters." };
         let numbers = (page.lines.first().map_or(1, |line| line.number), page.read_to);
@@ -260,7 +264,7 @@ impl Island for LogView {
             };
             view! { <a class=class hidden=move || !shown.get() href=format!("{line_link}{line}") on:click=go>{label}</a> }
         };
-        let (link, unfinished_link) = (line_link.clone(), line_link.clone());
+        let (link, unfinished_link) = (context_link.clone(), context_link);
         view! {
             <div class="log-lines" role="log" aria-live="off" aria-label="Log lines" tabindex="0" node_ref=window.scroller on:scroll=move |_| window.page_at_edges()>
                 {pager(window.earlier, "Earlier lines", "log-more", Move::Earlier, (numbers.0 - 180).max(1))}

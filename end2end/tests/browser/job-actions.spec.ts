@@ -66,3 +66,13 @@ test("deleting asks first, and shows as Deleting until the runs have stopped", a
   server.write("go", "");
   await expect(page.getByRole("heading", { name: "No jobs yet" })).toBeVisible();
 });
+
+test("an input that breaks the job's schema is refused before it makes a run", async ({ server, page, open }) => {
+  await server.define({ job: `input_schema = { properties = { n = { type = "integer" } } }${step("work", "true")}` });
+  await open("/jobs?dialog=run&of=1");
+  await page.getByLabel("Input, as JSON").fill('{"n": "x"}');
+  await page.getByRole("dialog").getByRole("button", { name: "Run" }).click();
+  await expect(page.getByText('/n is not of type "integer"')).toBeVisible();
+  await expect(page.getByLabel("Input, as JSON")).toHaveValue('{"n": "x"}');
+  expect(await server.runs()).toEqual([]);
+});

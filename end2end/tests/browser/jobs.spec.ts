@@ -19,6 +19,17 @@ test("problems come first, with their backlog", async ({ page, open }) => {
   await expect(names(page)).toHaveText(["alpha load", "beta load", "gamma"]);
 });
 
+test("graphs sort by their rate, and blanks stay last in either order", async ({ server, page, open }) => {
+  await server.define({ own: `source = { kind = "s3", name = "lake" }${step("work", "true")}` });
+  await open("/jobs?sort=events");
+  await expect(names(page)).toHaveText(["alpha load", "beta load", "gamma", "own"]);
+  for (const order of ["ascending", "descending"]) {
+    await page.getByRole("link", { name: "Source", exact: true }).click();
+    await expect(page.locator("thead .source")).toHaveAttribute("aria-sort", order);
+    await expect(names(page).first()).toHaveText("own");
+  }
+});
+
 test("the search and the status filter combine, and live in the address", async ({ page, open }) => {
   await open("/jobs");
   await page.getByLabel("Job name").fill("LOAD");

@@ -64,6 +64,17 @@ test.describe("without its stream", () => {
   });
 });
 
+test("a page whose server hangs says that it is stale", { tag: "@sqlite" }, async ({ server, page, open }) => {
+  test.setTimeout(120_000);
+  await open("/monitor");
+  await expect(page.locator("#feed")).toHaveText("Live");
+  process.kill(server.pid, "SIGSTOP");
+  await expect(page.locator("#feed"))
+    .toHaveText("Stale", { timeout: 60_000 })
+    .finally(() => process.kill(server.pid, "SIGCONT"));
+  await expect(page.locator("#feed")).toHaveText("Live", { timeout: 30_000 });
+});
+
 test.describe("behind a proxy that is restarted", () => {
   test.use({ expectedErrors: /net::ERR_/ });
 

@@ -33,3 +33,21 @@ test("a long log opens at its first error, and pages both ways", async ({ server
   await expect(lines(page).last()).toHaveText("5000");
   await expect(lines(page).last()).toBeInViewport();
 });
+
+test("a hit leads to its neighbours, and the sidebar keeps its width", async ({ server, page, open }) => {
+  const report = (id) => ({ job: "job", external_id: id, status: "finished", log: ["before", "needle", "after"] });
+  await server.post("/reports", [report(1), report(2)]);
+  await open("/history?run=1&q=needle");
+  const box = await page.locator("#log").boundingBox();
+  await page.mouse.move(box.x + 5, box.y + box.height - 5);
+  await page.mouse.down();
+  await page.mouse.move(box.x - 95, box.y + box.height - 5);
+  await page.mouse.up();
+  const { width } = await page.locator("#log").boundingBox();
+  expect(width).toBeGreaterThan(box.width + 50);
+  await page.locator(".log-time").click();
+  await expect(page.locator(".log-text")).toHaveText(["before", "needle", "after"]);
+  await page.locator('[data-run-id="2"] a').first().click();
+  await expect(page).toHaveURL(/run=2/);
+  expect((await page.locator("#log").boundingBox()).width).toBe(width);
+});

@@ -85,3 +85,20 @@ test("a purge that is killed goes on after a restart, and refuses no write meanw
     ["own", 1],
   ]);
 });
+
+test("what has expired says so, and offers nothing", async ({ server, page, open }) => {
+  const steps = ["read", "write"].map((name) => ({ name, status: "finished", output: [{ id: 1 }] }));
+  await server.post("/reports", [report("job", "old", 3 * DAY, { steps }), report("job", "new", 1, { steps })]);
+  await server.text("/retention", "PUT", { logs: "1d", snapshots: "1d" });
+  await until(() => server.command.stderr.includes("Retention removed"));
+  await open("/history?run=2&dialog=compare&of=1");
+  await expect(page.locator("tr", { hasText: "Output shape" })).toContainText(["Expired", "Expired"]);
+  await expect(page.locator("tr.differs")).toHaveCount(0);
+  await open("/history?run=1&data=write");
+  await expect(page.locator(".data-part")).toContainText(["Expired", "Expired"]);
+  await expect(page.getByRole("dialog").locator("[download], [data-copy-from]")).toHaveCount(0);
+  expect((await server.call("GET", "/runs/1/steps/write/snapshot")).status).toBe(404);
+  await page.keyboard.press("Escape");
+  await expect(page.getByText("longer ago than logs are kept")).toBeVisible();
+  await expect(page.getByText("Nothing has been logged")).toBeHidden();
+});

@@ -168,12 +168,10 @@ async fn run_steps(context: &RunContext) -> Ended {
     if let Some(path) = &run.debug_step {
         return flow::only_step(frame, &definition.steps, path).await;
     }
-    if let Some(schema) = &definition.input_schema {
-        // Templates, too, read no input as an empty object.
-        let input = input.as_ref().map_or("{}", |input| input.get()).to_owned();
-        if let Err(failure) = schema::enforce(schema, &definition.directory, input, Outcome::Input).await {
-            return Ended::failed(failure);
-        }
+    if let Some(schema) = &definition.input_schema
+        && let Err(failure) = schema::enforce_input(schema, &definition.directory, input.as_ref()).await
+    {
+        return Ended::failed(failure);
     }
     flow::sequence(frame, &definition.steps).await.0
 }

@@ -4,7 +4,9 @@ use std::path::Path;
 
 use jsonschema::Validator;
 use model::Outcome;
+use model::definition::JobDefinition;
 use model::plan::Schema;
+use model::snapshot::Json;
 use model::text::shorten;
 use serde_json::Value;
 
@@ -51,4 +53,17 @@ pub(crate) async fn enforce(schema: &Schema, directory: &Path, json: String, sid
         }
     });
     faults.await.map_err(|why| Failure::new(side, why))
+}
+
+/// What a run would be failed for. A schema that only the run's agent can read says nothing here.
+pub async fn check_input(job: &JobDefinition, input: Option<&Json>) -> Result<(), String> {
+    let Some(schema) = job.input_schema.as_ref().filter(|schema| check(schema, &job.directory).is_ok()) else {
+        return Ok(());
+    };
+    enforce_input(schema, &job.directory, input).await.map_err(|failure| failure.message)
+}
+
+pub(crate) async fn enforce_input(schema: &Schema, directory: &Path, input: Option<&Json>) -> Result<(), Failure> {
+    // Templates, too, read no input as an empty object.
+    enforce(schema, directory, input.map_or("{}", |input| input.get()).to_owned(), Outcome::Input).await
 }

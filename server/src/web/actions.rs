@@ -8,7 +8,7 @@ use axum::{Extension, Form};
 use engine::calendar::Zone;
 use engine::{Acted, Request, Restart, Session};
 use model::action::Action;
-use model::areas::Jobs;
+use model::areas::{History, Jobs};
 use model::bulk::Backlog;
 use model::history::Shelf;
 use model::hold::HoldKind;
@@ -58,7 +58,8 @@ async fn act_on_job(session: &Session, id: JobId, action: &str, form: &Fields, z
     let open = |run: RunId| Link::history_of(&job, false).with("run", run);
     Ok(match (action, action.strip_prefix("end-")) {
         ("run", _) => {
-            let request = Request { input: typed_json(&form.input)?, at: ahead(&form.at)?, ..Trigger::Manual.into() };
+            let input = session.typed_input(id, &form.input).await?;
+            let request = Request { input, at: ahead(&form.at)?, ..Trigger::Manual.into() };
             let run = session.trigger(name, request).await?.run;
             (
                 open(run.id),
@@ -120,7 +121,7 @@ async fn act_on_run(session: &Session, id: RunId, action: &str, form: &Fields) -
     let how = match action {
         "restart" => Restart::Whole,
         "resume" => Restart::FromFailedStep,
-        "edit-input" => Restart::WithInput(typed_json(&form.input)?),
+        "edit-input" => Restart::WithInput(session.typed_input(session.run(id).await?.job.id, &form.input).await?),
         "debug" => {
             let debug = session.debug(id, &form.step, typed_json(&form.input)?, Trigger::Manual).await?.run.id;
             return Ok((form.back().selecting(debug), format!("Debug run #{debug} is on its way.")));

@@ -1,6 +1,5 @@
 //! The live feed. It says only which kinds of thing changed, and by when; the browser then asks for what it shows.
 
-use std::convert::Infallible;
 use std::time::Duration;
 
 use axum::Extension;
@@ -73,7 +72,6 @@ pub(super) async fn stream(
     // Anything may have changed before the stream opened.
     let first = futures_util::stream::once(sleep_until(first_turn)).map(|()| "pages logs".to_owned());
     let messages = first.chain(messages).take_until(shutdown.cancelled_owned());
-    let events =
-        messages.map(|message| Ok::<_, Infallible>(Event::default().data(message).retry(Duration::from_secs(1))));
+    let events = messages.map(|message| Ok::<_, !>(Event::default().data(message).retry(Duration::from_secs(1))));
     Ok(([("x-accel-buffering", "no")], Sse::new(events)))
 }

@@ -170,18 +170,14 @@ pub struct Point {
     pub items: i64,
 }
 
-/// The buckets of `step` in which each selected job has runs.
+/// Each lies within one bucket of `step`. Adding them up takes the caller less time than sorting would take the database.
 pub async fn points(conn: &mut Conn, selection: &Selection, step: i64) -> Result<Vec<Point>> {
     if selection.is_empty() {
         return Ok(Vec::new());
     }
-    let failed = literal_list(State::all().filter(|state| state.has_failed()).map(state_code));
-    let select = format!(
-        "SELECT job_id, at / ?, CAST(SUM(runs) AS BIGINT), CAST(SUM(CASE WHEN state IN {failed} THEN 0 ELSE items END) AS BIGINT)"
-    );
-    let sql = sql!(select, step).then(parts(selection, step, true)).then("GROUP BY 1, 2");
-    conn.all(sql, |row| {
-        Ok(Point { job: row.get()?, at: Timestamp(row.get::<i64>()? * step), runs: row.get()?, items: row.get()? })
+    conn.all(sql!("SELECT job_id, at, state, runs, items").then(parts(selection, step, true)), |row| {
+        let (job, at, state, runs, items) = (row.get()?, row.get()?, row.get::<State>()?, row.get()?, row.get()?);
+        Ok(Point { job, at, runs, items: if state.has_failed() { 0 } else { items } })
     })
     .await
 }

@@ -77,8 +77,10 @@ pub async fn output(conn: &mut Conn, run: RunId, step: &model::step::Step) -> Re
     get(conn, step.reused_from.unwrap_or(run), Some(&step.name)).await
 }
 
-pub async fn input_bytes(conn: &mut Conn, run: RunId) -> Result<Option<i64>> {
-    conn.first(sql!("SELECT bytes FROM snapshots WHERE run_id = ? AND step = ?", run, INPUT), Row::get).await
+/// The size of what [`get`] gives.
+pub async fn bytes(conn: &mut Conn, run: RunId, step: Option<&str>) -> Result<Option<i64>> {
+    let select = "SELECT bytes FROM snapshots WHERE run_id = ? AND step = ? ORDER BY attempt DESC LIMIT 1";
+    conn.first(sql!(select, run, step.unwrap_or(INPUT)), Row::get).await
 }
 
 /// The sizes of these runs' inputs, with those that are no larger than `most_bytes`.

@@ -41,8 +41,8 @@ impl LogPane {
             focus =
                 viewer.engine.log(run.id, &errors, LogWindow::START, 1).await?.lines.first().map(|line| line.number);
         }
-        let line_link = here.clone().without_dialog().without(&DATA_KEYS).with("line", "").to_string();
-        let island = LogView::load(viewer, run.id, filter.clone(), focus, line_link).await?;
+        let here = here.clone().without_dialog().without(&DATA_KEYS);
+        let island = LogView::load(viewer, run.id, filter.clone(), focus, here).await?;
         Ok(Some(Self { filter, island_id, island: Some(island) }))
     }
 

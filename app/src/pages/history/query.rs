@@ -54,13 +54,13 @@ impl HistoryQuery {
     pub fn parse(query: &str, viewer: &Viewer) -> Result<Self> {
         let (mut link, mut filter, mut problems) = (Link::parse(HISTORY, query), RunFilter::default(), Vec::new());
         for (key, text) in link.pairs() {
-            let label = COLUMNS.iter().find(|column| column.filter.keys().iter().any(|(found, _)| found == key));
-            problems.extend(
-                filter
-                    .narrow(key, text, &*viewer.zone)
-                    .err()
-                    .map(|why| format!("{}: {why}", label.map_or(key.as_str(), |column| column.label))),
-            );
+            let column = COLUMNS.iter().find(|column| column.filter.keys().iter().any(|(found, _)| found == key));
+            let label = match key.as_str() {
+                "from" => "From",
+                "to" => "To",
+                key => column.map_or(key, |column| column.label),
+            };
+            problems.extend(filter.narrow(key, text, &*viewer.zone).err().map(|why| format!("{label}: {why}")));
         }
         if filter.from.zip(filter.to).is_some_and(|(from, to)| to <= from) {
             problems.push("The range ends before it starts.".into());

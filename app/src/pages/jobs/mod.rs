@@ -101,10 +101,11 @@ fn toolbar(query: &JobsQuery, mut statuses: BTreeMap<JobStatus, i64>) -> impl In
 
 fn headings(query: &JobsQuery) -> impl IntoView + use<> {
     let heading = |column: Column| {
-        let order = (query.sort == column).then_some(if query.reversed { "descending" } else { "ascending" });
+        let descends = (query.sort == column).then_some(column.descends() != query.reversed);
+        let order = descends.map(|descends| if descends { "descending" } else { "ascending" });
         let link = query.link.clone().without(&["page", "order"]).with("sort", column.key());
-        let link = if order == Some("ascending") { link.with("order", "reverse") } else { link };
-        let arrow = order.map(|_| if query.reversed { Icon::Ascending } else { Icon::Descending }.view());
+        let link = if query.sort == column && !query.reversed { link.with("order", "reverse") } else { link };
+        let arrow = descends.map(|descends| if descends { Icon::Descending } else { Icon::Ascending }.view());
         view! { <th scope="col" class=column.key() aria-sort=order><a href=link.to_string()>{column.label()}{arrow}</a></th> }
     };
     view! { {Column::ALL.map(heading)}<th scope="col" class="actions"><span class="for-readers">"Actions"</span></th> }

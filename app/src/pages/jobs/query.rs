@@ -7,6 +7,8 @@ use std::sync::Arc;
 use model::definition::Endpoint;
 use model::history::GraphSpan;
 use model::job::{Job, JobStatus};
+use model::summary::{Activity, RecentRun};
+use model::time::{DAY, HOUR};
 use model::typed::{parse_day, parse_duration, parse_time};
 use model::{Error, Result, Timestamp};
 
@@ -55,6 +57,11 @@ impl Column {
             Self::Source => ["source", "Source"],
             Self::Target => ["target", "Target"],
         }
+    }
+
+    /// Whether its natural order begins with the most.
+    pub fn descends(self) -> bool {
+        matches!(self, Self::Status | Self::Backlog | Self::Events | Self::Recent | Self::Created)
     }
 
     pub fn key(self) -> &'static str {
@@ -146,19 +153,16 @@ impl JobsQuery {
                 && search.split_whitespace().all(|word| job.name.to_lowercase().contains(word))
         });
         let backlog = |job: &Job| Reverse(job.backlog_ms(now) / super::UP_TO_DATE_MS);
-        let by_name =
-            |endpoint: Option<&Endpoint>| (endpoint.is_none(), endpoint.map(|endpoint| endpoint.name.to_lowercase()));
+        let by_name = |endpoint: Option<&Endpoint>| endpoint.map(|endpoint| endpoint.name.to_lowercase());
         match self.sort {
             Column::Job => {}
             Column::Status => jobs.sort_by_cached_key(|job| (job.status(), backlog(job) == Reverse(0))),
             Column::Backlog => jobs.sort_by_cached_key(|job| backlog(job)),
-            Column::Events => {
-                jobs.sort_by_cached_key(|job| Reverse(job.summary.activity.recent.last().map(|run| run.scheduled_at)))
-            }
+            Column::Events => jobs.sort_by_cached_key(|job| Reverse(recent_rate(&job.summary.activity, now))),
             Column::Recent => jobs.sort_by_cached_key(|job| {
                 Reverse(job.summary.activity.recent.iter().filter(|run| run.has_failed()).count())
             }),
-            Column::Next => jobs.sort_by_cached_key(|job| job.next_run_at().unwrap_or(Timestamp::MAX)),
+            Column::Next => jobs.sort_by_cached_key(|job| job.next_run_at()),
             Column::Created => jobs.sort_by_cached_key(|job| Reverse(job.created_at)),
             Column::Cluster => jobs.sort_by_cached_key(|job| job.place().map(str::to_lowercase)),
             Column::Source => jobs.sort_by_cached_key(|job| by_name(job.reads.as_ref())),
@@ -167,6 +171,22 @@ impl JobsQuery {
         if self.reversed {
             jobs.reverse();
         }
+        let is_blank: fn(&Job) -> bool = match self.sort {
+            Column::Next => |job| job.next_run_at().is_none(),
+            Column::Cluster => |job| job.place().is_none(),
+            Column::Source => |job| job.reads.is_none(),
+            Column::Target => |job| job.writes.is_none(),
+            _ => return jobs,
+        };
+        jobs.sort_by_cached_key(|job| is_blank(job));
         jobs
     }
+}
+
+/// Since the first of its recent runs. Jobs that count items rank above those that count only runs.
+fn recent_rate(Activity { recent, reports_items, .. }: &Activity, now: Timestamp) -> (bool, i64) {
+    let events =
+        |run: &RecentRun| if *reports_items { run.items.filter(|_| !run.has_failed()).unwrap_or(0) } else { 1 };
+    let days = recent.first().map_or(0, |first| now.since(first.scheduled_at)).max(HOUR) as f64 / DAY as f64;
+    (*reports_items, (recent.iter().map(events).sum::<i64>() as f64 * 365.0 / days) as i64)
 }

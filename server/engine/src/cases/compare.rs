@@ -60,9 +60,9 @@ async fn side(
     let mut shapes = std::collections::BTreeMap::new();
     let sees_data = session.rights.has(model::access::Permission::Snapshots);
     for step in steps.iter().filter(|step| sees_data && step.has_snapshot()) {
-        if let Some(json) = session.stored_json(step.reused_from.unwrap_or(worker), Some(&step.name)).await? {
-            shapes.insert(step.name.clone(), runner::sized_work(json.get().len(), move || shape(&json)).await);
-        }
+        let json = session.stored_json(step.reused_from.unwrap_or(worker), Some(&step.name)).await?;
+        let bytes = json.as_ref().map_or(0, |json| json.get().len());
+        shapes.insert(step.name.clone(), runner::sized_work(bytes, move || json.map(|json| shape(&json))).await);
     }
     let input = if sees_data { session.stored_json(run.id, None).await? } else { None };
     let input = input.map(|input| match input.get().len() {

@@ -165,7 +165,7 @@ impl History for Session {
         };
         Ok(RunDetail {
             steps: model::step::listed(&run, steps::of_run(conn, id).await?, definition.as_deref()),
-            input_bytes: snapshots::input_bytes(conn, id).await?,
+            input_bytes: snapshots::bytes(conn, id, None).await?,
             restarts: runs::restarts_of(conn, id).await?,
             shards: if run.is_split() { runs::shards_of(conn, id).await? } else { Vec::new() },
             children: (children.iter().take(CHILDREN).cloned().collect(), children.len() > CHILDREN),

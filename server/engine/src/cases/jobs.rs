@@ -89,7 +89,7 @@ impl Jobs for Session {
             for point in rollups::points(&mut conn, &selection, step).await? {
                 let graph = &mut graphs[index_of[&point.job]];
                 if let Some(index) = graph.buckets.index_of(point.at) {
-                    graph.values[index] = if graph.counts_items { point.items } else { point.runs };
+                    graph.values[index] += if graph.counts_items { point.items } else { point.runs };
                 }
             }
         }

@@ -168,13 +168,13 @@ impl Entry {
             Some(run) => (false, run),
             None => (true, Run::unreported(ledger.new_run_id().await?, job, scope, external_id.clone(), ledger.now)),
         };
-        run.merge_watched(*source, &prepared.update, facts, ledger.now);
+        run.merge_watched(source, &prepared.update, facts, ledger.now);
         if is_new && is_shared {
             run.outside.reported_as = Some(self.job.name.clone());
         }
         if let Some(parent) = facts.parent.as_ref().filter(|parent| run.parent_id.is_none() && *parent != external_id) {
             match ledger.watched_run(scope, parent) {
-                Some(parent) => run.adopt(*source, parent.id),
+                Some(parent) => run.adopt(source, parent.id),
                 None => run.outside.awaited_parent = source.has_parts.then(|| parent.clone()),
             }
         }

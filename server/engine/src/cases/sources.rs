@@ -117,7 +117,7 @@ impl Write for Store {
         for (source, traffic) in &all {
             let is_abandoned = traffic.link.as_ref().is_some_and(|link| ledger.now.since(link.at) > DAY);
             if is_abandoned || self.0.contains_key(source) {
-                store::sources::set(ledger.tx(), source, Some(traffic).filter(|_| !is_abandoned)).await?;
+                store::sources::set(ledger.tx(), source, (!is_abandoned).then_some(traffic)).await?;
             }
         }
         ledger.pages_changed();

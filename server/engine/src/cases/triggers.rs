@@ -37,6 +37,17 @@ impl From<Trigger> for Request {
 }
 
 impl Session {
+    /// For an input that a person types, who can mend it before a run fails for it.
+    pub async fn typed_input(&self, job: model::JobId, text: &str) -> Result<Option<Json>> {
+        self.need(model::access::Permission::Operate)?;
+        let input = model::snapshot::typed_json(text)?;
+        let defined = store::definitions::current(&mut self.engine.0.db.read().await?, job).await?;
+        if let Some(defined) = defined {
+            runner::schema::check_input(&defined.definition, input.as_ref()).await.map_err(Error::Invalid)?;
+        }
+        Ok(input)
+    }
+
     pub async fn trigger(&self, job: &str, request: impl Into<Request>) -> Result<NamedRun> {
         let request = request.into();
         request.key.as_deref().map_or(Ok(()), |key| model::report::check_name("The idempotency key", key))?;

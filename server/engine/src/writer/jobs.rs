@@ -54,15 +54,15 @@ impl Ledger {
         let JobKey { source, namespace, family, .. } = key;
         let mut name = key.name.as_str();
         if let Some(family) = family
-            && jobs::count(self.tx(), *source, namespace, Some(&family.pattern)).await? >= family.most
+            && jobs::count(self.tx(), source, namespace, Some(&family.pattern)).await? >= family.most
         {
             name = &family.pattern;
         }
         loop {
-            if let Some((_, id)) = jobs::ids(self.tx(), *source, namespace, &[name]).await?.pop() {
+            if let Some((_, id)) = jobs::ids(self.tx(), source, namespace, &[name]).await?.pop() {
                 return Ok((id, name != key.name));
             }
-            if name == THE_REST || jobs::count(self.tx(), *source, namespace, None).await? < MOST_JOBS {
+            if name == THE_REST || jobs::count(self.tx(), source, namespace, None).await? < MOST_JOBS {
                 let made = self.make_jobs([JobKey { name: name.to_owned(), ..key.clone() }].iter()).await?;
                 return Ok((made[0], name != key.name));
             }

@@ -54,7 +54,7 @@ async fn links_give_way_to_the_first_admin(app: TestApp) {
     let by_link = async || app.engine.sign_in(&app.engine.new_sign_in_link().await.unwrap()).await.unwrap();
     let (early, unused) = (by_link().await, app.engine.new_sign_in_link().await.unwrap());
     let add = async |name| app.admin.save_person(name, Some(rights("admin")), Some(PASSWORD), true).await;
-    assert!(matches!(add("Admin").await, Err(Error::Conflict(_))));
+    std::assert_matches!(add("Admin").await, Err(Error::Conflict(_)));
     add("boss").await.unwrap();
     assert_eq!(app.engine.sign_in(&unused).await, Err(Error::Unauthenticated));
     let rescue = by_link().await;
@@ -67,7 +67,10 @@ async fn a_token_ends_with_its_sessions_when_revoked_or_expired(app: TestApp) {
     let (other, expires_at) = (app.another().await, Some(app.engine.now() + DAY));
     for (name, expires_at) in [("revoked", None), ("expiring", expires_at)] {
         let secret = app.admin.create_token(Token { expires_at, ..token(name, "read") }).await.unwrap();
-        assert!(matches!(app.admin.create_token(token(&name.to_uppercase(), "admin")).await, Err(Error::Conflict(_))));
+        std::assert_matches!(
+            app.admin.create_token(token(&name.to_uppercase(), "admin")).await,
+            Err(Error::Conflict(_))
+        );
         let browser = app.engine.sign_in(&secret).await.unwrap();
         assert_eq!(session(&other, &browser).await.unwrap().rights(), rights("read"));
         match expires_at {

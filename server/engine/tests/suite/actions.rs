@@ -89,10 +89,10 @@ async fn a_refused_action_changes_nothing(app: TestApp) {
     let watched = app.report(json!({"job": "other", "external_id": "1", "status": "failed"})).await.id;
     let before = app.runs().await;
     for (action, run) in [(Action::Park, running), (Action::Restart, running), (Action::Restart, watched)] {
-        assert!(matches!(app.admin.act(action, run, Trigger::Api).await, Err(Error::Conflict(_))));
+        std::assert_matches!(app.admin.act(action, run, Trigger::Api).await, Err(Error::Conflict(_)));
     }
-    assert!(matches!(app.admin.act(Action::Cancel, RunId(99), Trigger::Api).await, Err(Error::NotFound(_))));
-    assert!(matches!(app.admin.trigger("other", Trigger::Api).await, Err(Error::Conflict(_))));
-    assert!(matches!(app.admin.trigger("none", Trigger::Api).await, Err(Error::NotFound(_))));
+    std::assert_matches!(app.admin.act(Action::Cancel, RunId(99), Trigger::Api).await, Err(Error::NotFound(_)));
+    std::assert_matches!(app.admin.trigger("other", Trigger::Api).await, Err(Error::Conflict(_)));
+    std::assert_matches!(app.admin.trigger("none", Trigger::Api).await, Err(Error::NotFound(_)));
     assert_eq!(app.runs().await, before);
 }

@@ -63,7 +63,7 @@ async fn a_stopped_cluster_ends_its_runs_and_catches_up_later(app: TestApp) {
     app.admin.act_on_cluster("local", ClusterAction::Start).await.unwrap();
     let starts: Vec<_> = agent.work().await.iter().map(|run| run.window.unwrap().start).collect();
     assert_eq!(starts, ["08:00", "09:00", "10:00"].map(at));
-    assert!(matches!(app.admin.act_on_cluster("none", ClusterAction::Stop).await, Err(Error::NotFound(_))));
+    std::assert_matches!(app.admin.act_on_cluster("none", ClusterAction::Stop).await, Err(Error::NotFound(_)));
 }
 
 async fn a_draining_cluster_or_agent_takes_only_what_its_runs_wait_for(app: TestApp) {
@@ -123,8 +123,8 @@ async fn a_clusters_token_reaches_only_its_agents_runs(app: TestApp) {
     let (mut local, mut far) = (app.agent("a"), app.agent("a"));
     far.name = AgentName { cluster: "gpu".into(), name: "a".into() };
     let as_agent = app.engine.authenticate(&Proof::Bearer(token.clone())).await.unwrap();
-    assert!(matches!(as_agent.jobs().await, Err(Error::Forbidden(_))));
-    assert!(matches!(app.engine.sign_in(&token).await, Err(Error::Forbidden(_))));
+    std::assert_matches!(as_agent.jobs().await, Err(Error::Forbidden(_)));
+    std::assert_matches!(app.engine.sign_in(&token).await, Err(Error::Forbidden(_)));
     assert!(matches!(app.engine.admit_agent(&token, local.name.clone()).await, Err(Error::Forbidden(_))));
 
     let remote = app.engine.admit_agent(&token, far.name.clone()).await.unwrap();
@@ -133,8 +133,8 @@ async fn a_clusters_token_reaches_only_its_agents_runs(app: TestApp) {
     let given = remote.check_in(far.next_check_in()).await.unwrap().start;
     assert_eq!((given.len(), given[0].run.id), (1, own));
     let foreign = local.claim_one().await.attempt();
-    assert!(matches!(remote.report(foreign, Arc::new(RunUpdate::default())).await, Err(Error::NotFound(_))));
-    assert!(matches!(remote.called(foreign.run, true).await, Err(Error::NotFound(_))));
+    std::assert_matches!(remote.report(foreign, Arc::new(RunUpdate::default())).await, Err(Error::NotFound(_)));
+    std::assert_matches!(remote.called(foreign.run, true).await, Err(Error::NotFound(_)));
     let call = |job: &str| {
         remote.call(Call {
             caller: given[0].attempt(),

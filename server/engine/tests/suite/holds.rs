@@ -26,7 +26,7 @@ async fn a_pause_makes_no_run_and_resuming_fires_nothing(app: TestApp) {
     app.define(&[("job", &format!("schedule = '45 20 * * 5'\nzone = 'Europe/Moscow'{STEP}"))]).await;
     app.set_time(at("14:00"));
     app.hold("job", HoldKind::Pause).await;
-    assert!(matches!(app.admin.trigger("job", Trigger::Api).await, Err(Error::Conflict(_))));
+    std::assert_matches!(app.admin.trigger("job", Trigger::Api).await, Err(Error::Conflict(_)));
     assert!(app.admin.hold("job", HoldKind::PauseWriting, None, None).await.is_err());
     app.tick(at("2027-01-11T09:00")).await;
     assert_eq!((app.runs().await, app.job("job").await.status()), (vec![], JobStatus::Paused));

@@ -58,7 +58,7 @@ async fn a_stuck_queue_names_its_blocker(app: TestApp) {
     assert_eq!(detail.report.sentence(at("10:16")), "Paused by admin, so no run starts.");
     assert_eq!((detail.holders.len(), detail.waiting.len(), detail.log.len()), (1, 1, 5));
     assert_eq!(detail.log[0].text, "admin paused the queue.");
-    assert!(matches!(app.admin.queue_detail("none").await, Err(Error::NotFound(_))));
+    std::assert_matches!(app.admin.queue_detail("none").await, Err(Error::NotFound(_)));
 }
 
 async fn a_queue_weighs_arrivals_against_completions(app: TestApp) {

@@ -254,7 +254,7 @@ async fn a_dropped_query_stops_and_gives_up_its_place(app: TestApp) {
     for query in &mut running {
         assert!(tokio::time::timeout(Duration::from_millis(50), query).await.is_err());
     }
-    assert!(matches!(app.admin.query("SELECT 1").await, Err(Error::Conflict(_))));
+    std::assert_matches!(app.admin.query("SELECT 1").await, Err(Error::Conflict(_)));
     app.report(json!({"job": "j", "external_id": 1, "status": "finished"})).await;
     drop(running);
     let has_room = async {

@@ -125,7 +125,7 @@ async fn one_key_makes_one_run(app: TestApp) {
     let answers = join_all((0..20).map(|number| [&app, &other][number % 2].admin.trigger("job", request("1")))).await;
     let [run] = &app.runs().await[..] else { panic!("expected one run") };
     assert!(answers.into_iter().all(|answer| answer.unwrap().run.id == run.id));
-    assert!(matches!(app.admin.trigger("job", request("2")).await, Err(Error::Conflict(_))));
+    std::assert_matches!(app.admin.trigger("job", request("2")).await, Err(Error::Conflict(_)));
 }
 
 async fn a_job_follows_another_that_finishes(app: TestApp) {

@@ -69,7 +69,7 @@ async fn a_write_that_the_database_refuses_fails_alone(app: TestApp) {
     tx.commit().await.unwrap();
     let send = |id, error: &str| app.send(vec![Report { error: Some(error.into()), ..finished("job", id) }.check()]);
     let results = join_all([send(1, "a"), send(2, "a"), send(3, "b")]).await;
-    assert!(matches!(results[..], [Ok(_), Err(Error::Storage(_)), Ok(_)]));
+    std::assert_matches!(results[..], [Ok(_), Err(Error::Storage(_)), Ok(_)]);
     assert_eq!(app.admin.tally(&Default::default()).await.unwrap().total(), 2);
 }
 
@@ -112,7 +112,7 @@ async fn a_full_buffer_answers_busy_and_stores_nothing_of_it(app: TestApp) {
         app.send(vec![Ok(watched)])
     };
     let results = join_all([heavy(1), heavy(2), heavy(3)]).await;
-    assert!(matches!(results[..], [Ok(_), Ok(_), Err(Error::Busy)]));
+    std::assert_matches!(results[..], [Ok(_), Ok(_), Err(Error::Busy)]);
     assert_eq!(app.runs().await.len(), 2);
     assert!(heavy(3).await.is_ok());
 }

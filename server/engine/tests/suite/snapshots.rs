@@ -37,7 +37,7 @@ async fn a_snapshot_holds_the_outputs_up_to_its_step_with_their_digits(app: Test
     let members = app.admin.value_page(&address(run, "one", &[]), 0).await.unwrap().members;
     let shown: Vec<_> = members.iter().map(|row| (row.label.as_str(), row.preview.as_str())).collect();
     assert_eq!(shown, [("z", "9007199254740993"), ("a", "0.12345678901234567891"), ("\\ud800", "\0")]);
-    assert!(matches!(app.admin.snapshot(run, "../canary").await, Err(Error::NotFound(_))));
+    std::assert_matches!(app.admin.snapshot(run, "../canary").await, Err(Error::NotFound(_)));
 }
 
 async fn big_and_deep_values_are_read_a_little_at_a_time(app: TestApp) {

@@ -74,7 +74,7 @@ async fn a_restart_takes_the_place_of_a_waiting_retry(app: TestApp) {
     let failed = agent.claim_one().await.run.id;
     agent.end(failed, Outcome::Error).await;
     app.act(Action::Restart, failed).await;
-    assert!(matches!(app.admin.restart(failed, Restart::Whole, Trigger::Api).await, Err(Error::Conflict(_))));
+    std::assert_matches!(app.admin.restart(failed, Restart::Whole, Trigger::Api).await, Err(Error::Conflict(_)));
     app.tick(at("09:45")).await;
     assert_eq!(starts(&agent.work().await), ["06:00", "07:00", "08:00"].map(at));
 

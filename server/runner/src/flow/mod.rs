@@ -101,7 +101,7 @@ fn step<'a>(frame: &'a Frame<'a>, definition: &'a StepDefinition, position: usiz
                 let own = Frame { stop: Stop::default(), may_reuse: false, ..frame.clone() };
                 let overdue = async {
                     frame.stop.stopped().await;
-                    time_limit(Some(CLEAN_UP_MS).filter(|_| definition.timeout_ms.is_none()), "clean-up").await
+                    time_limit(definition.timeout_ms.is_none().then_some(CLEAN_UP_MS), "clean-up").await
                 };
                 own.stop.watch(overdue, node.run(&own)).await
             }

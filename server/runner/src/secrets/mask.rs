@@ -88,7 +88,7 @@ impl Mask {
 
     pub fn text<'a>(&self, text: &'a str) -> Cow<'a, str> {
         match self.pattern.as_ref().map(|pattern| pattern.replace_all(text.as_bytes(), STARS)) {
-            Some(Cow::Owned(masked)) => String::from_utf8_lossy(&masked).into_owned().into(),
+            Some(Cow::Owned(masked)) => String::from_utf8_lossy_owned(masked).into(),
             _ => text.into(),
         }
     }

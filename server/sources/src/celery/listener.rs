@@ -1,7 +1,6 @@
 //! One connection to a broker: its events are stored as they come, and its workers are inspected every few seconds.
 
 use std::collections::HashSet;
-use std::convert::Infallible;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
 
@@ -44,7 +43,7 @@ impl<'a> Listener<'a> {
     }
 
     /// Goes on until the connection fails.
-    pub async fn run(&self, mut deliveries: BoxStream<'static, Delivery>) -> Result<Infallible> {
+    pub async fn run(&self, mut deliveries: BoxStream<'static, Delivery>) -> Result<!> {
         self.resume().await?;
         // First, so that tasks which are already under way have their names when their events come.
         let mut missing = self.round(HashSet::new()).await?;

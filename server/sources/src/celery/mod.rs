@@ -139,7 +139,7 @@ impl Celery {
     async fn listen(&self, sink: &dyn Sink) -> Result<()> {
         let broker = connect(&self.url).await?;
         match in_time(broker.listen(&self.name)).await? {
-            Some(deliveries) => match Listener::new(self, &*broker, sink).run(deliveries).await? {},
+            Some(deliveries) => Listener::new(self, &*broker, sink).run(deliveries).await?,
             None => {
                 tokio::time::sleep(4 * RECONNECT).await;
                 Ok(())

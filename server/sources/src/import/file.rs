@@ -64,6 +64,6 @@ impl Upload<'_> {
     /// For a file that is small. What is not UTF-8 becomes U+FFFD.
     pub fn text(&self) -> Result<String> {
         let mut bytes = Vec::new();
-        self.open()?.0.read_to_end(&mut bytes).map_err(unreadable).map(|_| String::from_utf8_lossy(&bytes).into_owned())
+        self.open()?.0.read_to_end(&mut bytes).map_err(unreadable).map(|_| String::from_utf8_lossy_owned(bytes))
     }
 }

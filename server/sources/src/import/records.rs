@@ -14,7 +14,7 @@ use super::file::{Upload, unreadable};
 const LEAD_LINES: usize = 50;
 /// Read after a table. It is a row of its own unless a quote is still open, which the CSV reader would let pass.
 const END: &[u8] = b"\n\x04end\n";
-const SEPARATORS: [u8; 4] = [b',', b';', b'\t', b'|'];
+const SEPARATORS: [u8; 4] = *b",;\t|";
 
 #[derive(Clone, Copy)]
 pub(super) enum Place {

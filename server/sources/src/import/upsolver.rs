@@ -206,9 +206,7 @@ impl Export {
             started_at,
             finished_at,
             counts,
-            error: Some(error)
-                .filter(|_| state.has_failed())
-                .and_then(|error| text::error(&text::without_credentials(error))),
+            error: state.has_failed().then_some(error).and_then(|error| text::error(&text::without_credentials(error))),
         };
         let named = |text: &str| Some(text::name(text)).filter(|name| !name.is_empty());
         let step = Step {

@@ -47,7 +47,7 @@ impl Apply {
         let send = |set: &JobSet| api.call::<Page<JobChange>>(Method::POST, &["apply"], set).map(|page| page.items);
 
         let changes = send(&set)?;
-        api.show(&changes, |changes, _| describe(changes, &set))?;
+        api.print(&changes, |changes, _| describe(changes, &set))?;
         if self.yes || self.preview || changes.iter().all(|change| change.effect == Effect::Ignore) {
             return Ok(ExitCode::SUCCESS);
         }

@@ -130,7 +130,7 @@ fn follow(api: &Api, mut bulk: Bulk) -> Exit {
         bar.set_position((bulk.begun as u64).saturating_sub(bulk.flying.len() as u64));
     }
     bar.finish_and_clear();
-    api.show(&bulk, |bulk, _| in_words(bulk))?;
+    api.print(&bulk, |bulk, _| in_words(bulk))?;
     Ok(if bulk.state == BulkState::Done && bulk.failed_again == 0 { ExitCode::SUCCESS } else { ExitCode::FAILURE })
 }
 

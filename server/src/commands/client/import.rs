@@ -168,7 +168,7 @@ impl FromHistory {
         if self.asking.goes_on(&preview, "run", zone)? {
             import = follow(&api, api.call(Method::POST, &["imports", &import.id, "begin"], &())?, &bar, "Importing")?;
         }
-        api.show(&import, |import, _| {
+        api.print(&import, |import, _| {
             if self.asking.preview { "Nothing was imported.".into() } else { summary(import.added, &preview, "run") }
         })?;
         exit(&preview)

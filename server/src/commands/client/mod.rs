@@ -34,7 +34,7 @@ pub struct Server {
     pub token: Option<String>,
 }
 
-pub fn server_url(url: &str) -> Result<String, std::convert::Infallible> {
+pub fn server_url(url: &str) -> Result<String, !> {
     let url = url.trim().trim_end_matches('/');
     Ok(if url.contains("://") { url.to_owned() } else { format!("http://{url}") })
 }
@@ -119,14 +119,19 @@ impl Api {
         names.try_for_each(|(_, name)| self.send(Method::GET, &["jobs", name], &[], None).map(drop))
     }
 
-    /// Prints `value` as JSON, or else as `for_people` writes it.
+    /// Prints the answer that ends a command.
     fn show<T: Serialize>(&self, value: &T, for_people: impl FnOnce(&T, &Zone) -> String) -> super::Exit {
+        self.print(value, for_people).map(|()| std::process::ExitCode::SUCCESS)
+    }
+
+    /// Prints `value` as JSON, or else as `for_people` writes it.
+    fn print<T: Serialize>(&self, value: &T, for_people: impl FnOnce(&T, &Zone) -> String) -> Result<()> {
         print::line(&if self.options.json {
             serde_json::to_string_pretty(value)?
         } else {
             for_people(value, &self.options.zone)
         });
-        Ok(std::process::ExitCode::SUCCESS)
+        Ok(())
     }
 }
 

@@ -239,7 +239,7 @@ impl Then {
         }
         eprintln!("{}", one_line(&started, &api.options.zone));
         let ended = watch(&api, started.id, self.follow.then_some(&[]), true)?;
-        api.show(&ended, print::run)?;
+        api.print(&ended, print::run)?;
         Ok(ExitCode::from(u8::from(ended.run.status == Status::Failed)))
     }
 }

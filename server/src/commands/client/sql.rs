@@ -28,7 +28,7 @@ impl Sql {
         let query = if self.query == "-" { std::io::read_to_string(std::io::stdin())? } else { self.query };
         let api = self.options.open()?;
         let answer: Answer = api.call(Method::POST, &["sql"], &Query { query })?;
-        api.show(&answer, |answer, _| {
+        api.print(&answer, |answer, _| {
             if self.csv {
                 return String::from_utf8_lossy(&crate::api::export::answer_csv(answer))
                     .trim_end_matches('\n')

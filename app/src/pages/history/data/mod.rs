@@ -41,7 +41,11 @@ enum Content {
     Drawn(AnyView),
 }
 
-struct Section(Content, Option<(String, i64)>);
+struct Section {
+    content: Content,
+    stored: Option<(String, i64)>,
+    has_expired: bool,
+}
 
 impl Part {
     fn of_step(run: model::RunId, step: &Step) -> Option<Self> {
@@ -93,7 +97,10 @@ impl Part {
         };
         let note = |text: String| view! { <p class="data-note muted">{text}</p> }.into_any();
         let content = async {
-            Ok(match (&self.why_absent, here.get("find"), here.get("as")) {
+            if self.why_absent.is_none() && !engine.is_stored(address).await? {
+                return Ok(None);
+            }
+            Ok(Some(match (&self.why_absent, here.get("find"), here.get("as")) {
                 (Some(why), ..) => self.drawn(true, note(why.clone())),
                 (_, Some(text), _) => {
                     let found = engine.find_values(address, text, skip).await?;
@@ -110,19 +117,21 @@ impl Part {
                 _ => {
                     let id = islands::id_for::<ValueTree>((address.run, &address.step));
                     if viewer.islands_held.contains(&id) {
-                        return Ok(Content::Tree(id, None));
+                        return Ok(Some(Content::Tree(id, None)));
                     }
                     let page = if is_chosen { Some(engine.value_page(address, 0).await?) } else { None };
                     Content::Tree(id, Some(ValueTree { address: address.clone(), summary: self.summary.clone(), page }))
                 }
-            })
+            }))
         };
-        match content.await {
-            Err(Error::NotFound(_)) => {
-                Ok(Section(self.drawn(true, note("Expired: this data is no longer stored.".into())), None))
+        let content: Result<_> = content.await;
+        Ok(match content? {
+            Some(content) => Section { content, stored: self.stored, has_expired: false },
+            None => {
+                let content = self.drawn(true, note("Expired: this data is no longer stored.".into()));
+                Section { content, stored: None, has_expired: true }
             }
-            content => Ok(Section(content?, self.stored)),
-        }
+        })
     }
 }
 
@@ -170,9 +179,9 @@ impl DataDialog {
             </form>
             {choice(plain.clone(), !is_table, "button small", "Tree")}
             {choice(plain.with("as", "table"), is_table, "button small", "Table")}
-            {download(format!("{}/api/v1/runs/{}/steps/{}/snapshot", base(), run.id, segment(&self.step)), format!("run-{}.json", run.id), "Download all of it".into())}
+            {self.sections.iter().all(|section| !section.has_expired).then(|| download(format!("{}/api/v1/runs/{}/steps/{}/snapshot", base(), run.id, segment(&self.step)), format!("run-{}.json", run.id), "Download all of it".into()))}
         };
-        let section = |Section(content, stored): Section| {
+        let section = |Section { content, stored, .. }: Section| {
             let tools = stored.map(|(address, bytes)| {
                 let copy = (bytes <= COPIED_BYTES).then(|| copy_button("Copy", "data-copy-from", address.clone()));
                 view! { <div class="tools">{copy}{download(address, format!("run-{}-part.json", run.id), format!("Download {}", byte_size(bytes)))}</div> }

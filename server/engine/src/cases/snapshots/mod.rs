@@ -34,7 +34,8 @@ impl Session {
             model::step::leading_to(&steps, step).ok_or_else(unknown)?.into_iter().filter(|step| step.has_snapshot())
         {
             let json = self.stored_json(step.reused_from.unwrap_or(run), Some(&step.name)).await?;
-            outputs.extend(json.map(|json| (step.name.clone(), json)));
+            let expired = || Error::NotFound(format!("The output of \"{}\" has expired.", shorten(&step.name, 80)));
+            outputs.push((step.name.clone(), json.ok_or_else(expired)?));
         }
         Ok(document(self.stored_json(run, None).await?.as_ref(), &outputs))
     }
@@ -65,6 +66,11 @@ impl Snapshots for Session {
         self.need(Permission::Snapshots)?;
         let Some(packed) = snapshots::get(&mut self.read().await?, run, step).await? else { return Ok(None) };
         runner::sized_work(packed.bytes(), move || packed.unpack().map(Some)).await
+    }
+
+    async fn is_stored(&self, ValueAddress { run, step, .. }: &ValueAddress) -> Result<bool> {
+        self.need(Permission::Snapshots)?;
+        Ok(snapshots::bytes(&mut self.read().await?, *run, step.as_deref()).await?.is_some())
     }
 
     async fn recorded_input(&self, run: RunId, step: &str) -> Result<Json> {
