@@ -118,8 +118,7 @@ pub struct JobFolder {
 impl Job {
     /// Its source and namespace, in words.
     pub fn origin(&self) -> String {
-        let is_telling = !["", "default", self.source.word].contains(&self.namespace.as_str());
-        if is_telling { format!("{} · {}", self.source.label, self.namespace) } else { self.source.label.into() }
+        self.source.in_words(&self.namespace)
     }
 
     /// What starts its runs, in words.

@@ -107,7 +107,7 @@ impl StepDefinition {
         }
     }
 
-    /// What differs from the defaults, under the job file's keys.
+    /// Under the job file's keys. Of those that all steps share, only what differs from the defaults.
     pub fn settings(&self) -> Vec<(String, String)> {
         let schema = |schema: &Schema| match schema {
             Schema::Inline(json) => json.to_string(),

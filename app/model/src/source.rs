@@ -34,6 +34,11 @@ impl Nature {
         let ids = IdsAreUnique::InJob;
         Self { word, label, is_import: false, gives_times: true, has_workers: false, has_parts: false, ids }
     }
+
+    pub fn in_words(&self, namespace: &str) -> String {
+        let is_telling = !["", "default", self.word].contains(&namespace);
+        if is_telling { format!("{} · {namespace}", self.label) } else { self.label.into() }
+    }
 }
 
 pub const OWN: Source = &Nature::new("own", "Runboard");

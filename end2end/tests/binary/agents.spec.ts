@@ -143,16 +143,19 @@ test.describe("with a short lease", () => {
 
   test("what is spooled is masked", { tag: "@sqlite" }, async ({ newServer: server }) => {
     server.env.PASSWORD = "p@ss/w0rd";
-    const script = `seq 500; ${gate("cut")}; echo "it is $S"; echo "[\\"$S\\"]" > "$RUNBOARD_OUTPUT"; exit 1`;
+    const script = `seq 500; ${gate("cut")}; echo "it is $S"; echo "[\\"$S\\"]" > "$RUNBOARD_OUTPUT"`;
     const keys = ['secrets = ["PASSWORD"]\n', 'env = { S = "{{ secrets.PASSWORD }}" }'];
     const { agent, spooled } = await cutOff(server, "15s", script, ...keys);
     const read = (name) => readFileSync(join(agent.env.RUNBOARD_DATA, "spool", name), "utf8");
-    const text = await until(() =>
+    // Log lines are in base64.
+    const decoded = (text) => text.match(/[\w+/]{8,}/g).map((word) => Buffer.from(word, "base64"));
+    const all = () =>
       spooled()
         .map(read)
-        .find((report) => report.includes("it is ***")),
-    );
-    expect(spooled().map(read).join() + text).not.toContain("w0rd");
+        .map((text) => text + decoded(text))
+        .join();
+    await until(() => all().includes("it is ***") && all().includes('["***"]'));
+    expect(all()).not.toContain("w0rd");
   });
 
   test("a run that will be repeated is stopped once its agent is cut off", async ({ newServer: server }) => {

@@ -20,6 +20,15 @@ test("a run reads cancelled only once its whole process tree is gone", async ({ 
   expect(run).toMatchObject({ outcome: "cancelled", steps: [{ outcome: "cancelled" }, { status: "scheduled" }] });
 });
 
+test("a cancel spares what the step's trap starts", { tag: "@sqlite" }, async ({ server }) => {
+  const trap = `trap 'timeout 5 sh -c "sleep 0.3; echo done > cleaned"; exit' TERM`;
+  await server.define({ job: step("work", `${trap}; echo ready; sleep 300 & wait`) });
+  const id = await server.trigger("job");
+  await server.printed(id, "ready");
+  await server.post(`/runs/${id}/cancel`);
+  expect([(await server.ended(id)).outcome, server.read("cleaned")]).toEqual(["cancelled", "done\n"]);
+});
+
 test("a timeout ends the whole process tree", async ({ server }) => {
   await server.define({ job: `timeout = "2s"\ngrace = "1s"${step("spawn", THREE_CHILDREN)}` });
   expect(await server.run("job")).toMatchObject({ outcome: "timeout", error: expect.stringContaining("time limit") });

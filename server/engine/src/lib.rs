@@ -109,7 +109,7 @@ struct Shared {
 impl Engine {
     /// Starts the writer, but none of the loops.
     pub fn new(db: Db, settings: Settings) -> Self {
-        model::source::introduce(sources::KINDS.iter().flat_map(|kind| kind.jobs).copied());
+        sources::introduce();
         let (signals, space, lease) = (Arc::new(Signals::default()), Arc::new(settings.space), settings.lease);
         let committer = Committer {
             db: db.clone(),

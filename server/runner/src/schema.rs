@@ -27,9 +27,14 @@ fn compile(schema: &Schema, directory: &Path) -> Result<Validator, String> {
     jsonschema::validator_for(&value).map_err(|error| format!("it is not a valid JSON Schema: {error}"))
 }
 
+/// A job that was sent as text has no folder here, so only its agent has its files.
+fn is_elsewhere(schema: &Schema, directory: &Path) -> bool {
+    matches!(schema, Schema::File(_)) && directory.as_os_str().is_empty()
+}
+
 /// Says what is wrong with a schema, before any run needs it.
 pub fn check(schema: &Schema, directory: &Path) -> Result<(), String> {
-    compile(schema, directory).map(drop)
+    if is_elsewhere(schema, directory) { Ok(()) } else { compile(schema, directory).map(drop) }
 }
 
 /// `side` is `Outcome::Input` or `Outcome::Output`.
@@ -57,7 +62,8 @@ pub(crate) async fn enforce(schema: &Schema, directory: &Path, json: String, sid
 
 /// What a run would be failed for. A schema that only the run's agent can read says nothing here.
 pub async fn check_input(job: &JobDefinition, input: Option<&Json>) -> Result<(), String> {
-    let Some(schema) = job.input_schema.as_ref().filter(|schema| check(schema, &job.directory).is_ok()) else {
+    let is_here = |schema: &&Schema| !is_elsewhere(schema, &job.directory) && compile(schema, &job.directory).is_ok();
+    let Some(schema) = job.input_schema.as_ref().filter(is_here) else {
         return Ok(());
     };
     enforce_input(schema, &job.directory, input).await.map_err(|failure| failure.message)

@@ -26,3 +26,8 @@ pub const KINDS: &[Kind] = &[celery::KIND, openlineage::KIND, airflow::KIND, pin
 pub fn kind(word: &str) -> Option<&'static Kind> {
     KINDS.iter().find(|kind| kind.guide.word == word)
 }
+
+/// Lets the model find each source by its word.
+pub fn introduce() {
+    model::source::introduce(KINDS.iter().flat_map(|kind| kind.jobs).copied());
+}

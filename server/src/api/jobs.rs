@@ -23,7 +23,7 @@ pub struct JobView {
     pub name: String,
     /// Another program runs it, and reports to Runboard.
     pub watched: bool,
-    /// Where its runs come from.
+    /// Where its runs come from: `own`, or a source such as `report` or `celery`.
     pub origin: String,
     /// Within its origin: an OpenLineage namespace, a Celery connection or a Matillion project.
     pub namespace: String,

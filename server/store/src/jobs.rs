@@ -111,10 +111,10 @@ pub async fn get(conn: &mut Conn, id: JobId) -> Result<Option<Job>> {
     conn.first(select(sql!("id = ?", id)), read).await
 }
 
-/// The jobs of that name from every source; an own job first. A job loses its name when it is deleted.
+/// The jobs of that name from every source; an own job first, and then the oldest. A job loses its name when it is deleted.
 pub async fn named(conn: &mut Conn, name: &str) -> Result<Vec<Job>> {
     let mut jobs = conn.all(select(sql!("name = ? AND removal IS NULL", name)), read).await?;
-    jobs.sort_by_key(|job| job.source != OWN);
+    jobs.sort_by_key(|job| (job.source != OWN, job.id));
     Ok(jobs)
 }
 

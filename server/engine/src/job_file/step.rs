@@ -145,7 +145,6 @@ pub(super) fn schema(fields: &mut Fields, key: &'static str, directory: &Path) -
             JsonTemplate::String(file) => Schema::File(file.into()),
             table => Schema::Inline(table),
         };
-        let is_elsewhere = matches!(schema, Schema::File(_)) && directory.as_os_str().is_empty();
-        if is_elsewhere { Ok(schema) } else { runner::schema::check(&schema, directory).map(|()| schema) }
+        runner::schema::check(&schema, directory).map(|()| schema)
     })
 }

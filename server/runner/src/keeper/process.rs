@@ -11,7 +11,7 @@ use std::time::{Duration, Instant};
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::io::{Errno, FdFlags, fcntl_setfd};
 use rustix::net::{RecvAncillaryBuffer, RecvAncillaryMessage, RecvFlags, recvmsg};
-use rustix::process::{Pid, Signal, kill_process_group};
+use rustix::process::Pid;
 
 use super::{Command, Ending, Exit, Request, Usage, tree};
 
@@ -19,8 +19,6 @@ use super::{Command, Ending, Exit, Request, Usage, tree};
 const LINGER: Duration = Duration::from_millis(500);
 const LEFTOVER_GRACE: Duration = Duration::from_secs(1);
 const KILL_AGAIN: Duration = Duration::from_millis(20);
-/// A signal to the shell's group usually ends them all by then, and the search for others would only slow that.
-const SEARCH_AFTER: Duration = Duration::from_millis(5);
 
 /// Runs steps for the agent at the other end of standard input, until that closes.
 pub fn serve() -> io::Result<()> {
@@ -92,13 +90,13 @@ fn explain(command: &Command, error: &io::Error) -> String {
 /// Reaps the shell and all below it, stopping them when asked to or when the shell has gone.
 fn watch(shell: Pid, grace: Duration, agent: &UnixStream, mut child_ended: &UnixStream) -> io::Result<Ending> {
     let (mut exit, mut left_running, mut stopping) = (None, false, false);
-    let (mut terminate_at, mut search_at, mut kill_at, mut usage) = (None, None, None, Usage::default());
+    let (mut terminate_at, mut kill_at, mut usage) = (None, None, Usage::default());
     loop {
         match reap(&mut usage) {
             Ok(Some((pid, status))) => {
                 if pid == shell {
                     exit = status.code().map(Exit::Code).or(status.signal().map(Exit::Signal));
-                    terminate_at = (!stopping).then(|| Instant::now() + LINGER);
+                    terminate_at = terminate_at.or((!stopping).then(|| Instant::now() + LINGER));
                 }
                 continue;
             }
@@ -117,23 +115,15 @@ fn watch(shell: Pid, grace: Duration, agent: &UnixStream, mut child_ended: &Unix
         }
         let now = Instant::now();
         if terminate_at.take_if(|at| *at <= now).is_some() {
-            _ = kill_process_group(shell, Signal::TERM);
-            (left_running, search_at) = (!stopping, Some(now + SEARCH_AFTER));
+            tree::terminate_all(shell);
+            left_running = !stopping;
             kill_at = Some(now + if stopping { grace } else { grace.min(LEFTOVER_GRACE) });
         }
-        if search_at.take_if(|at| *at <= now).is_some() {
-            tree::signal_leavers(shell, Signal::TERM);
-        }
         if kill_at.is_some_and(|at| at <= now) {
-            _ = kill_process_group(shell, Signal::KILL);
-            tree::signal_leavers(shell, Signal::KILL);
+            tree::kill_all(shell);
             kill_at = Some(now + KILL_AGAIN);
         }
-        let timeout = [terminate_at, search_at, kill_at]
-            .into_iter()
-            .flatten()
-            .min()
-            .and_then(|at| Timespec::try_from(at - now).ok());
+        let timeout = terminate_at.or(kill_at).and_then(|at| Timespec::try_from(at - now).ok());
         let mut events = [PollFd::new(child_ended, PollFlags::IN), PollFd::new(agent, PollFlags::IN)];
         let watched = if stopping { 1 } else { 2 };
         match poll(&mut events[..watched], timeout.as_ref()) {

@@ -4,14 +4,13 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 use std::time::{Duration, Instant};
 
-use rustix::process::{Pid, Signal, getpid, kill_process};
+use rustix::process::{Pid, Signal, getpgid, getpid, kill_process, kill_process_group};
 
 use super::INPUT_VARIABLE;
 
 struct Process {
     pid: Pid,
     parent: i32,
-    group: i32,
 }
 
 /// All processes that have not exited.
@@ -22,7 +21,7 @@ fn processes() -> Vec<Process> {
         // The name before these fields is in brackets, and may itself hold any byte.
         let mut fields = std::str::from_utf8(stat.rsplit(|byte| *byte == b')').next()?).ok()?.split_whitespace();
         fields.next().filter(|state| *state != "Z")?;
-        Some(Process { pid, parent: fields.next()?.parse().ok()?, group: fields.next()?.parse().ok()? })
+        Some(Process { pid, parent: fields.next()?.parse().ok()? })
     };
     std::fs::read_dir("/proc").into_iter().flatten().flatten().filter_map(read).collect()
 }
@@ -38,14 +37,31 @@ fn trees(is_root: impl Fn(&Process) -> bool) -> Vec<Process> {
     found
 }
 
-/// Signals the processes below this keeper that have left the shell's group.
-pub(super) fn signal_leavers(shell: Pid, signal: Signal) {
-    let keeper = getpid().as_raw_pid();
-    for process in
-        trees(|process| process.parent == keeper).iter().filter(|process| process.group != shell.as_raw_pid())
-    {
-        _ = kill_process(process.pid, signal);
+/// Signals the shell's group, and the processes below this keeper that have left it. Those are listed first, so that
+/// what a trap starts for its clean-up is spared.
+pub(super) fn terminate_all(shell: Pid) {
+    let (mut below, mut index) = (children(getpid()), 0);
+    while let Some(&parent) = below.get(index) {
+        below.extend(children(parent));
+        index += 1;
     }
+    below.retain(|pid| getpgid(Some(*pid)) != Ok(shell));
+    _ = kill_process_group(shell, Signal::TERM);
+    below.into_iter().for_each(|pid| _ = kill_process(pid, Signal::TERM));
+}
+
+/// Far quicker than reading all processes, but it may miss one that is being born.
+fn children(parent: Pid) -> Vec<Pid> {
+    let threads = std::fs::read_dir(format!("/proc/{}/task", parent.as_raw_pid())).into_iter().flatten().flatten();
+    let listed: String =
+        threads.filter_map(|thread| std::fs::read_to_string(thread.path().join("children")).ok()).collect();
+    listed.split_whitespace().filter_map(|pid| Pid::from_raw(pid.parse().ok()?)).collect()
+}
+
+pub(super) fn kill_all(shell: Pid) {
+    _ = kill_process_group(shell, Signal::KILL);
+    let keeper = getpid().as_raw_pid();
+    trees(|process| process.parent == keeper).iter().for_each(|process| _ = kill_process(process.pid, Signal::KILL));
 }
 
 fn has_variable(process: &Process, start: &[u8]) -> bool {

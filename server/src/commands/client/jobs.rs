@@ -154,6 +154,7 @@ impl Hold {
 }
 
 fn job_table(jobs: &[JobView], zone: &Zone) -> String {
+    sources::introduce();
     let mut named = HashMap::<_, usize>::new();
     jobs.iter().for_each(|job| *named.entry(&job.name).or_default() += 1);
     let row = |job: &JobView| {
@@ -161,10 +162,11 @@ fn job_table(jobs: &[JobView], zone: &Zone) -> String {
             let until = hold.until.map(|until| format!(" until {}", print::time(until, zone))).unwrap_or_default();
             format!("{} by {}{until}. {}", hold.kind.label(), hold.by, hold.reason.as_deref().unwrap_or_default())
         });
-        let origin = format!("{} {}", job.origin, job.namespace);
+        let origin =
+            model::source::named(&job.origin).map_or(job.origin.clone(), |source| source.in_words(&job.namespace));
         let name = shorten(&job.name, 60);
         vec![
-            if named[&job.name] > 1 { format!("{name} (id {}, {})", job.id, origin.trim()) } else { name.into() },
+            if named[&job.name] > 1 { format!("{name} (id {}, {origin})", job.id) } else { name.into() },
             job.status.to_string(),
             print::or_dash(Some(job.backlog_ms).filter(|backlog| *backlog >= 1000), rough_duration),
             print::or_dash(job.next_run_at, |next| print::time(next, zone)),

@@ -50,7 +50,8 @@ pub(super) async fn run(
     stop: CancellationToken,
 ) -> Result<Answer> {
     let mut connection = sessions.acquire().await.map_err(failed)?;
-    let backend = begin(&mut connection, statement.is_listing).await.map_err(failed)?;
+    let began = begin(&mut connection, statement.is_listing).await;
+    let backend = began.inspect_err(|_| connection.close_on_drop()).map_err(failed)?;
     let answer = stop.run_until_cancelled(read(&mut connection, &statement.sql)).await;
     // Otherwise rows may still be on their way.
     let is_whole = answer.as_ref().is_some_and(|answer| !answer.as_ref().is_ok_and(|answer| answer.truncated));
