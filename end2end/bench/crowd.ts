@@ -19,12 +19,13 @@ export async function crowd(server: Server, seconds: number): Promise<void> {
   const open = (path: string, headers: Record<string, string>): Promise<IncomingMessage> =>
     new Promise((done, fail) => get(server.url + path, { agent, headers }, done).on("error", fail));
   const marks: number[] = [];
+  const series = crypto.randomUUID();
   const mark = async (): Promise<void> => {
     const report = {
       job: "marker",
       external_id: crypto.randomUUID(),
       status: "failed",
-      error: `mark-${marks.length}-`,
+      error: `${series}-${marks.length}-`,
     };
     marks.push(performance.now());
     await call(server, "/api/v1/reports", JSON.stringify(report));
@@ -47,7 +48,7 @@ export async function crowd(server: Server, seconds: number): Promise<void> {
       const body = await response.toArray();
       pages.push(performance.now() - began);
       const html = path === MARKED ? gunzipSync(Buffer.concat(body)) : "";
-      while (html.includes(`mark-${seen + 1}-`)) changes.push(performance.now() - marks[++seen]);
+      while (html.includes(`${series}-${seen + 1}-`)) changes.push(performance.now() - marks[++seen]);
     }
   };
 

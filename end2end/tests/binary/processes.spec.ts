@@ -20,13 +20,20 @@ test("a run reads cancelled only once its whole process tree is gone", async ({ 
   expect(run).toMatchObject({ outcome: "cancelled", steps: [{ outcome: "cancelled" }, { status: "scheduled" }] });
 });
 
-test("a cancel spares what the step's trap starts", { tag: "@sqlite" }, async ({ server }) => {
+test("a cancel tells what has left the group, and spares what a trap starts", { tag: "@sqlite" }, async ({
+  server,
+}) => {
   const trap = `trap 'timeout 5 sh -c "sleep 0.3; echo done > cleaned"; exit' TERM`;
-  await server.define({ job: step("work", `${trap}; echo ready; sleep 300 & wait`) });
+  const leaver = `setsid sh -c 'trap "echo told > left; exit" TERM; sleep 300 & echo ready; wait'`;
+  await server.define({ job: step("work", `${trap}; ${leaver} & wait`) });
   const id = await server.trigger("job");
   await server.printed(id, "ready");
   await server.post(`/runs/${id}/cancel`);
-  expect([(await server.ended(id)).outcome, server.read("cleaned")]).toEqual(["cancelled", "done\n"]);
+  expect([(await server.ended(id)).outcome, server.read("cleaned"), server.read("left")]).toEqual([
+    "cancelled",
+    "done\n",
+    "told\n",
+  ]);
 });
 
 test("a timeout ends the whole process tree", async ({ server }) => {

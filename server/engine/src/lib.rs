@@ -186,8 +186,8 @@ pub struct Session {
 #[derive(Debug, PartialEq, Eq, Hash)]
 pub struct Outlook {
     rights: i64,
-    /// Where the task panel ends: of the latest runs, the time of the last one before signing in.
-    last_unlisted: Option<Timestamp>,
+    /// `None` if the task panel has all of the latest runs. Otherwise the time of the oldest that it has, if any.
+    panel_ends_at: Option<Option<Timestamp>>,
 }
 
 impl Session {
@@ -209,9 +209,11 @@ impl Session {
 
     /// A session without a name that is shown what this one is. So is every session with an equal outlook.
     pub fn anyone_alike(&self) -> (Outlook, Self) {
-        let last_unlisted = self.engine.0.task_times.lock().iter().copied().find(|at| *at < self.signed_in_at);
+        let times = self.engine.0.task_times.lock();
+        let listed = &times[..times.partition_point(|at| *at >= self.signed_in_at)];
+        let panel_ends_at = (listed.len() < times.len()).then(|| listed.last().copied());
         (
-            Outlook { rights: self.rights.0, last_unlisted },
+            Outlook { rights: self.rights.0, panel_ends_at },
             Self { who: String::new(), is_person: false, ..self.clone() },
         )
     }

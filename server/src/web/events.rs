@@ -44,7 +44,7 @@ pub(super) async fn stream(
 ) -> Result<impl IntoResponse, Problem> {
     session.need(Permission::Read)?;
     let (mut news, first_turn) = (app.news.clone(), app.refreshes.take_turn());
-    let (shutdown, seen) = (app.shutdown.clone(), news.borrow_and_update().0);
+    let (shutdown, seen, opened_at) = (app.shutdown.clone(), news.borrow_and_update().0, runner::now());
     let messages =
         futures_util::stream::unfold((news, seen, Instant::now() + CHECK), move |(mut news, seen, mut check_at)| {
             let (engine, refreshes, proof) = (app.engine.clone(), app.refreshes.clone(), proof.clone());
@@ -56,10 +56,11 @@ pub(super) async fn stream(
                     engine.authenticate(&proof).await.ok()?;
                     check_at = Instant::now() + CHECK;
                 }
-                if news.borrow().0.pages != seen.pages {
+                // Before the wait: later news would need a rendering of its own, and so lengthen everyone's wait.
+                let (latest, at) = *news.borrow_and_update();
+                if latest.pages != seen.pages {
                     sleep_until(refreshes.take_turn()).await;
                 }
-                let (latest, at) = *news.borrow_and_update();
                 let message = match (latest.pages != seen.pages, latest.logs != seen.logs) {
                     (true, true) => format!("pages logs {}", at.0),
                     (true, false) => format!("pages {}", at.0),
@@ -70,7 +71,8 @@ pub(super) async fn stream(
             }
         });
     // Anything may have changed before the stream opened.
-    let first = futures_util::stream::once(sleep_until(first_turn)).map(|()| "pages logs".to_owned());
+    let first =
+        futures_util::stream::once(sleep_until(first_turn)).map(move |()| format!("pages logs {}", opened_at.0));
     let messages = first.chain(messages).take_until(shutdown.cancelled_owned());
     let events = messages.map(|message| Ok::<_, !>(Event::default().data(message).retry(Duration::from_secs(1))));
     Ok(([("x-accel-buffering", "no")], Sse::new(events)))

@@ -24,9 +24,9 @@ const READERS: u32 = 4;
 const POSTGRES_CONNECTIONS: u32 = 10;
 pub(crate) const STATEMENTS_CACHED: usize = 256;
 
-/// The WAL grows to 24 MiB, so that a page that many commits change is copied to the database once.
+/// `wal.rs` makes the checkpoints.
 const SQLITE_WRITER: &str = "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA cache_size = -16384;
-    PRAGMA wal_autocheckpoint = 6144; PRAGMA journal_size_limit = 33554432";
+    PRAGMA wal_autocheckpoint = 0; PRAGMA journal_size_limit = 50331648";
 
 /// Every query is written to follow an index, as SQLite runs it. These settings make PostgreSQL plan it so, and once,
 /// even while a table is still small, and to prefer several short ranges to one long one. A server that freezes mid-write loses the write lock after 10 s.
@@ -113,7 +113,8 @@ async fn open_sqlite(path: &Path) -> Result<Db> {
     }
     let (writer, readers) = (Pool::new(path, 1, SQLITE_WRITER), Pool::new(path, READERS, "PRAGMA query_only = ON"));
     writer.acquire().await?;
-    Ok(Db::Sqlite { writer, readers, file: path.to_owned(), queries: Semaphore::new(MOST_AT_ONCE).into() })
+    let copier = Pool::new(path, 1, "PRAGMA synchronous = FULL");
+    Ok(Db::Sqlite { writer, readers, copier, file: path.to_owned(), queries: Semaphore::new(MOST_AT_ONCE).into() })
 }
 
 async fn open_postgres(url: &str) -> Result<Db> {

@@ -13,13 +13,10 @@ use tokio::sync::Semaphore;
 use crate::sql::{Arg, Row, Rows, Sql};
 use crate::sqlite::{Lease, Pool};
 
-/// Past this size the WAL is emptied even if that means waiting for readers.
-const WAL_LIMIT_BYTES: u64 = 40 << 20;
-
 /// `queries` is the room for people's own SQL, which has connections of its own: on PostgreSQL, `sessions`.
 #[derive(Clone, Debug)]
 pub enum Db {
-    Sqlite { writer: Arc<Pool>, readers: Arc<Pool>, file: PathBuf, queries: Arc<Semaphore> },
+    Sqlite { writer: Arc<Pool>, readers: Arc<Pool>, copier: Arc<Pool>, file: PathBuf, queries: Arc<Semaphore> },
     Postgres { writer: PgPool, readers: PgPool, queries: Arc<Semaphore>, sessions: Arc<OnceLock<PgPool>> },
 }
 
@@ -71,28 +68,10 @@ impl Db {
         })))
     }
 
-    /// SQLite starts its WAL afresh only at a moment with no reader, which a busy dashboard may never give it.
-    pub async fn trim_wal(&self) -> Result<()> {
-        if let Self::Sqlite { writer, file, queries, .. } = self
-            // A query may read for many seconds, and each write would wait for it in vain.
-            && queries.available_permits() == model::query::MOST_AT_ONCE
-            && PathBuf::from(format!("{}-wal", file.display())).metadata().is_ok_and(|wal| wal.len() > WAL_LIMIT_BYTES)
-        {
-            let trim = "PRAGMA busy_timeout = 100; PRAGMA wal_checkpoint(TRUNCATE); PRAGMA busy_timeout = 10000";
-            writer.acquire().await?.batch(trim)?;
-        }
-        Ok(())
-    }
-
-    /// Lets the next write use the WAL from its start, so that the file does not grow.
-    pub async fn reuse_wal(&self) -> Result<()> {
-        let Self::Sqlite { writer, .. } = self else { return Ok(()) };
-        writer.acquire().await?.batch("PRAGMA wal_checkpoint(PASSIVE)")
-    }
-
     pub async fn close(&self) {
         match self {
-            Self::Sqlite { writer, readers, .. } => {
+            Self::Sqlite { writer, readers, copier, .. } => {
+                copier.close().await;
                 readers.close().await;
                 writer.close().await;
             }

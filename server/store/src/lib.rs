@@ -8,6 +8,7 @@ mod connect;
 mod db;
 mod plans;
 mod sqlite;
+mod wal;
 
 pub mod alerts;
 pub mod audit;

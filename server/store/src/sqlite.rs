@@ -59,6 +59,10 @@ impl Pool {
         Ok(Lease { connection: Some(connection), pool: self.clone(), _room: room })
     }
 
+    pub(crate) fn is_free(&self) -> bool {
+        self.room.available_permits() > 0
+    }
+
     pub(crate) async fn close(&self) {
         let _all = self.room.acquire_many(self.size).await;
         self.room.close();
