@@ -18,7 +18,7 @@ pub fn run_button(here: &Link, job: &Job, class: &'static str, with_label: bool)
         return view! { <a class=class href=link title="Backfill" aria-label=format!("Backfill {}", job.name)>{Icon::Backfill.view()}{with_label.then_some("Backfill")}</a> }.into_any();
     }
     let button = view! {
-        <button class=class disabled=why_not.is_some() title=why_not.unwrap_or("Run now") aria-label=format!("Run {} now", job.name)>
+        <button class=class disabled=why_not.is_some() title=why_not.unwrap_or("Run now") aria-label=format!("Run now: {}", job.name)>
             {Icon::Play.view()}{with_label.then_some("Run now")}
         </button>
     };

@@ -39,7 +39,7 @@ test("the command line previews, asks, stops when restarts fail, and goes on", a
   expect([stopped.code, stopped.stdout]).toEqual([1, expect.stringContaining("3 failed again, 3 not begun")]);
   server.write("fixed", "");
   expect((await server.cli("bulk", "continue", "1")).stdout).toContain("It is done: 6 restarted and succeeded");
-  expect((await server.cli("compare", "1")).stdout).toMatch(/\* Outcome +error +success/);
+  expect((await server.cli("compare", "1")).stdout).toMatch(/\* Outcome +Failed: Error +Success/);
 
   for (let n = 0; n < 4; n++) await server.trigger("slow");
   expect((await server.cli("bulk", "cancel", "job=slow", "--yes")).stdout).toContain("4 cancelled");

@@ -7,7 +7,7 @@ const press = (page, name) => page.locator(".run-head").getByRole("button", { na
 test("run now, cancel and restart act on a real process", async ({ server, page, open }) => {
   await server.define({ job: step("work", `echo $$ > pid; echo started; ${gate("go")}`) });
   await open("/jobs");
-  await page.getByRole("button", { name: "Run job now" }).click();
+  await page.getByRole("button", { name: "Run now: job" }).click();
   await expect(page.getByRole("log")).toContainText("started");
   // The log may be ahead of the header, and a run that reads queued is cancelled without a question.
   await expect(status(page)).toHaveText("In progress");

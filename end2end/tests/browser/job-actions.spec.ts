@@ -29,7 +29,7 @@ test("a pause says who, why and until when", async ({ server, page, open }) => {
   await page.getByLabel("Until").fill("2 hours");
   await submit(page, "Pause");
   await expect(status(page)).toContainText(/Paused by admin until .*: Moving house/);
-  await expect(page.getByRole("button", { name: "Run job now" })).toBeDisabled();
+  await expect(page.getByRole("button", { name: "Run now: job" })).toBeDisabled();
   expect(await server.runs()).toEqual([]);
   await choose(page, "Resume");
   await expect(status(page)).toHaveText("Running");

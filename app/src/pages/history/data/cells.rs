@@ -22,7 +22,7 @@ pub(super) async fn whole_value(viewer: &Viewer, here: &Link, part: &ValueAddres
 fn cell(here: &Link, Cell { path, value }: Cell) -> impl IntoView + use<> {
     let path: String = path.iter().fold(".".into(), |text, position| format!("{text}{position}."));
     let eye = (value.cut || value.members > 0).then(|| {
-        view! { <a class="button small" href=here.clone().with("value", path).to_string() aria-label="Show the whole value">{Icon::Eye.view()}{byte_size(value.bytes as i64)}</a> }
+        view! { <a class="button small" href=here.clone().with("value", path).to_string() aria-label=format!("Show the whole value, {}", byte_size(value.bytes as i64))>{Icon::Eye.view()}{byte_size(value.bytes as i64)}</a> }
     });
     let class = match value.kind {
         ValueKind::Text => "",
