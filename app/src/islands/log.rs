@@ -35,6 +35,7 @@ pub struct LogView {
     pub line_link: String,
     /// The same without the search and the levels, to show a line among its neighbours.
     pub context_link: String,
+    pub has_expired: bool,
 }
 
 #[server(prefix = "/fn", endpoint = "log", input = Json)]
@@ -67,6 +68,7 @@ impl LogView {
         filter: LogFilter,
         focus: Option<i64>,
         here: crate::links::Link,
+        has_expired: bool,
     ) -> model::Result<Self> {
         const LEAD_IN_LINES: usize = 10;
         let (earlier, later, page) = match focus {
@@ -84,7 +86,7 @@ impl LogView {
         };
         let [line_link, context_link] =
             [here.clone(), here.without(&["q", "level"])].map(|link| link.with("line", "").to_string());
-        Ok(Self { run, filter, page, earlier, later, focus, line_link, context_link })
+        Ok(Self { run, filter, page, earlier, later, focus, line_link, context_link, has_expired })
     }
 }
 
@@ -224,9 +226,14 @@ impl Island for LogView {
     const NAME: &str = "log";
 
     fn view(self) -> AnyView {
-        let Self { run, filter, page, earlier, later, focus, line_link, context_link } = self;
-        let nothing =
-            if filter == LogFilter::default() { "Nothing has been logged." } else { "No line matches these filters." };
+        let Self { run, filter, page, earlier, later, focus, line_link, context_link, has_expired } = self;
+        let nothing = if has_expired {
+            "Expired: this run ended longer ago than logs are kept."
+        } else if filter == LogFilter::default() {
+            "Nothing has been logged."
+        } else {
+            "No line matches these filters."
+        };
         let numbers = (page.lines.first().map_or(1, |line| line.number), page.read_to);
         let window = Window {
             source: StoredValue::new((run, filter)),

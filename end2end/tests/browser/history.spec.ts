@@ -70,3 +70,9 @@ test("new rows wait while the pointer is over the list", async ({ server, page, 
   await page.getByRole("heading", { name: "History" }).hover();
   await expect(rows(page)).toHaveCount(6);
 });
+
+test("the history of a job that does not exist says so", async ({ server, page, open }) => {
+  await server.post("/reports", { job: "other", external_id: 1, status: "finished" });
+  await open("/history?job=gone");
+  await expect(page.locator("#runs")).toContainText("No job is named “gone”.");
+});

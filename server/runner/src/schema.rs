@@ -62,8 +62,7 @@ pub(crate) async fn enforce(schema: &Schema, directory: &Path, json: String, sid
 
 /// What a run would be failed for. A schema that only the run's agent can read says nothing here.
 pub async fn check_input(job: &JobDefinition, input: Option<&Json>) -> Result<(), String> {
-    let is_here = |schema: &&Schema| !is_elsewhere(schema, &job.directory) && compile(schema, &job.directory).is_ok();
-    let Some(schema) = job.input_schema.as_ref().filter(is_here) else {
+    let Some(schema) = job.input_schema.as_ref().filter(|schema| !is_elsewhere(schema, &job.directory)) else {
         return Ok(());
     };
     enforce_input(schema, &job.directory, input).await.map_err(|failure| failure.message)

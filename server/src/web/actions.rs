@@ -8,7 +8,7 @@ use axum::{Extension, Form};
 use engine::calendar::Zone;
 use engine::{Acted, Request, Restart, Session};
 use model::action::Action;
-use model::areas::{History, Jobs};
+use model::areas::Jobs;
 use model::bulk::Backlog;
 use model::history::Shelf;
 use model::hold::HoldKind;
@@ -121,7 +121,9 @@ async fn act_on_run(session: &Session, id: RunId, action: &str, form: &Fields) -
     let how = match action {
         "restart" => Restart::Whole,
         "resume" => Restart::FromFailedStep,
-        "edit-input" => Restart::WithInput(session.typed_input(session.run(id).await?.job.id, &form.input).await?),
+        "edit-input" => {
+            Restart::WithInput(session.typed_input(session.stored_run(id).await?.job_id, &form.input).await?)
+        }
         "debug" => {
             let debug = session.debug(id, &form.step, typed_json(&form.input)?, Trigger::Manual).await?.run.id;
             return Ok((form.back().selecting(debug), format!("Debug run #{debug} is on its way.")));

@@ -114,7 +114,14 @@ async fn open_sqlite(path: &Path) -> Result<Db> {
     let (writer, readers) = (Pool::new(path, 1, SQLITE_WRITER), Pool::new(path, READERS, "PRAGMA query_only = ON"));
     writer.acquire().await?;
     let copier = Pool::new(path, 1, "PRAGMA synchronous = FULL");
-    Ok(Db::Sqlite { writer, readers, copier, file: path.to_owned(), queries: Semaphore::new(MOST_AT_ONCE).into() })
+    Ok(Db::Sqlite {
+        writer,
+        readers,
+        copier,
+        file: path.to_owned(),
+        pins: Default::default(),
+        queries: Semaphore::new(MOST_AT_ONCE).into(),
+    })
 }
 
 async fn open_postgres(url: &str) -> Result<Db> {

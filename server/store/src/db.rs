@@ -8,7 +8,7 @@ use model::{Error, Result};
 use sqlx::pool::PoolConnection;
 
 use sqlx::{AssertSqlSafe, PgConnection, PgPool, Postgres, Transaction};
-use tokio::sync::Semaphore;
+use tokio::sync::{RwLock, Semaphore};
 
 use crate::sql::{Arg, Row, Rows, Sql};
 use crate::sqlite::{Lease, Pool};
@@ -16,8 +16,21 @@ use crate::sqlite::{Lease, Pool};
 /// `queries` is the room for people's own SQL, which has connections of its own: on PostgreSQL, `sessions`.
 #[derive(Clone, Debug)]
 pub enum Db {
-    Sqlite { writer: Arc<Pool>, readers: Arc<Pool>, copier: Arc<Pool>, file: PathBuf, queries: Arc<Semaphore> },
-    Postgres { writer: PgPool, readers: PgPool, queries: Arc<Semaphore>, sessions: Arc<OnceLock<PgPool>> },
+    Sqlite {
+        writer: Arc<Pool>,
+        readers: Arc<Pool>,
+        copier: Arc<Pool>,
+        file: PathBuf,
+        queries: Arc<Semaphore>,
+        /// Each query holds it to read, for as long as it keeps the WAL from starting afresh.
+        pins: Arc<RwLock<()>>,
+    },
+    Postgres {
+        writer: PgPool,
+        readers: PgPool,
+        queries: Arc<Semaphore>,
+        sessions: Arc<OnceLock<PgPool>>,
+    },
 }
 
 pub struct Conn(Driver);

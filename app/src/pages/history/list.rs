@@ -36,6 +36,8 @@ struct Hidden {
     by_status: i64,
     by_range: i64,
     in_all: i64,
+    /// The one job that is asked for, if there is none of that name.
+    unknown_job: Option<String>,
 }
 
 impl List {
@@ -61,7 +63,12 @@ impl List {
         };
         if list.page.runs.is_empty() {
             let total = async |filter: RunFilter| engine.tally(&filter).await.map(|tally| tally.total());
+            let unknown_job = match &filter.jobs[..] {
+                [name] if matches!(engine.job_named(name).await, Err(model::Error::NotFound(_))) => Some(name.clone()),
+                _ => None,
+            };
             list.hidden = Some(Hidden {
+                unknown_job,
                 by_columns: total(filter.clone()).await?,
                 by_status: total(RunFilter { statuses: Vec::new(), outcomes: Vec::new(), ..filter.clone() }).await?,
                 by_range: total(RunFilter { from: None, to: None, ..filter.clone() }).await?,
@@ -162,7 +169,12 @@ impl Hidden {
             (false, Some(_)) => "No older runs",
             (false, None) => "No runs match",
         };
-        view! { <div class="empty"><h2>{title}</h2>{query.cursor.is_none().then_some(ways_out)}</div> }.into_any()
+        let unknown = self
+            .unknown_job
+            .as_ref()
+            .map(|name| view! { <p>{format!("No job is named “{name}”. It may have been deleted.")}</p> });
+        view! { <div class="empty"><h2>{title}</h2>{unknown}{query.cursor.is_none().then_some(ways_out)}</div> }
+            .into_any()
     }
 }
 

@@ -22,7 +22,11 @@ pub(super) struct LogPane {
 
 impl LogPane {
     /// `None` while the sidebar is closed.
-    pub async fn load(viewer: &Viewer, here: &Link, RunDetail { run, .. }: &RunDetail) -> Result<Option<Self>> {
+    pub async fn load(
+        viewer: &Viewer,
+        here: &Link,
+        RunDetail { run, has_log_expired, .. }: &RunDetail,
+    ) -> Result<Option<Self>> {
         if here.get("log") == Some("off") {
             return Ok(None);
         }
@@ -42,11 +46,11 @@ impl LogPane {
                 viewer.engine.log(run.id, &errors, LogWindow::START, 1).await?.lines.first().map(|line| line.number);
         }
         let here = here.clone().without_dialog().without(&DATA_KEYS);
-        let island = LogView::load(viewer, run.id, filter.clone(), focus, here).await?;
+        let island = LogView::load(viewer, run.id, filter.clone(), focus, here, *has_log_expired).await?;
         Ok(Some(Self { filter, island_id, island: Some(island) }))
     }
 
-    pub fn view(self, here: &Link, RunDetail { run, steps, definition, has_log_expired, .. }: &RunDetail) -> AnyView {
+    pub fn view(self, here: &Link, RunDetail { run, steps, definition, .. }: &RunDetail) -> AnyView {
         let LogFilter { levels, step: chosen_step, text } = self.filter;
         let levels_label = match levels[..] {
             [] => "All levels".to_owned(),
@@ -91,7 +95,6 @@ impl LogPane {
                     {search_field("q", "Search this log", text.as_deref())}
                     {here.clone().without(&["level", "step", "q", "line"]).hidden_fields()}
                 </form>
-                {has_log_expired.then(|| view! { <p class="data-note">"Expired: this run ended longer ago than logs are kept."</p> })}
                 {islands::slot(self.island_id, self.island)}
             </section>
         }

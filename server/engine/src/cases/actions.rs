@@ -44,7 +44,7 @@ impl Session {
         futures_util::join!(act, ring).0
     }
 
-    async fn stored_run(&self, id: RunId) -> Result<Run> {
+    pub async fn stored_run(&self, id: RunId) -> Result<Run> {
         runs::get(&mut self.read().await?, id).await?.ok_or_else(|| Error::no_run(id))
     }
 

@@ -58,8 +58,13 @@ pub async fn run(db: &Db, text: &str, context: &Context<'_>) -> Result<Answer> {
         _ = reply.send(answer);
     };
     match db.clone() {
-        Db::Sqlite { file, .. } => {
-            _ = std::thread::spawn(move || deliver(sqlite::run(&file, &statement, &organization, stop)))
+        Db::Sqlite { file, pins, .. } => {
+            let pin = pins.read_owned().await;
+            std::thread::spawn(move || {
+                let answer = sqlite::run(&file, &statement, &organization, stop);
+                drop(pin);
+                deliver(answer)
+            });
         }
         Db::Postgres { readers, sessions, .. } => {
             let sessions = sessions.get_or_init(|| postgres::sessions(&readers, organization)).clone();

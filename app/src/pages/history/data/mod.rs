@@ -96,42 +96,35 @@ impl Part {
             None => Ok(None),
         };
         let note = |text: String| view! { <p class="data-note muted">{text}</p> }.into_any();
-        let content = async {
-            if self.why_absent.is_none() && !engine.is_stored(address).await? {
-                return Ok(None);
+        if self.why_absent.is_none() && !engine.is_stored(address).await? {
+            let content = self.drawn(true, note("Expired: this data is no longer stored.".into()));
+            return Ok(Section { content, stored: None, has_expired: true });
+        }
+        let content = match (&self.why_absent, here.get("find"), here.get("as")) {
+            (Some(why), ..) => self.drawn(true, note(why.clone())),
+            (_, Some(text), _) => {
+                let found = engine.find_values(address, text, skip).await?;
+                self.drawn(true, (whole().await?, cells::matches(&here, found, skip)).into_any())
             }
-            Ok(Some(match (&self.why_absent, here.get("find"), here.get("as")) {
-                (Some(why), ..) => self.drawn(true, note(why.clone())),
-                (_, Some(text), _) => {
-                    let found = engine.find_values(address, text, skip).await?;
-                    self.drawn(true, (whole().await?, cells::matches(&here, found, skip)).into_any())
-                }
-                (.., Some("table")) if is_chosen => self.drawn(
-                    true,
-                    (whole().await?, cells::table(&here, engine.value_table(address, skip).await?, skip)).into_any(),
-                ),
-                (.., Some("table")) => {
-                    let heading = section_heading(address.step.clone(), self.summary.clone());
-                    Content::Drawn(view! { <a class="data-section" href=here.clone().without(&["row", "value"]).to_string()>{heading}</a> }.into_any())
-                }
-                _ => {
-                    let id = islands::id_for::<ValueTree>((address.run, &address.step));
-                    if viewer.islands_held.contains(&id) {
-                        return Ok(Some(Content::Tree(id, None)));
-                    }
+            (.., Some("table")) if is_chosen => self.drawn(
+                true,
+                (whole().await?, cells::table(&here, engine.value_table(address, skip).await?, skip)).into_any(),
+            ),
+            (.., Some("table")) => {
+                let heading = section_heading(address.step.clone(), self.summary.clone());
+                Content::Drawn(view! { <a class="data-section" href=here.clone().without(&["row", "value"]).to_string()>{heading}</a> }.into_any())
+            }
+            _ => {
+                let id = islands::id_for::<ValueTree>((address.run, &address.step));
+                if viewer.islands_held.contains(&id) {
+                    Content::Tree(id, None)
+                } else {
                     let page = if is_chosen { Some(engine.value_page(address, 0).await?) } else { None };
                     Content::Tree(id, Some(ValueTree { address: address.clone(), summary: self.summary.clone(), page }))
                 }
-            }))
-        };
-        let content: Result<_> = content.await;
-        Ok(match content? {
-            Some(content) => Section { content, stored: self.stored, has_expired: false },
-            None => {
-                let content = self.drawn(true, note("Expired: this data is no longer stored.".into()));
-                Section { content, stored: None, has_expired: true }
             }
-        })
+        };
+        Ok(Section { content, stored: self.stored, has_expired: false })
     }
 }
 
