@@ -14,7 +14,6 @@ use model::agent::Lease;
 use model::areas::Administration;
 use model::time::{HOUR, SECOND};
 use runner::{Agent, Setting, Shutdown};
-use store::Db;
 use store::space::Space;
 use tokio::net::TcpListener;
 
@@ -104,7 +103,6 @@ pub(super) struct Server {
     pub engine: Engine,
     options: Options,
     claim: Claim,
-    db: Db,
     listener: TcpListener,
     folder: Option<Folder>,
     public_url: String,
@@ -128,7 +126,7 @@ impl Server {
             });
         app::links::serve_under(options.public_url.as_ref().map_or("", reqwest::Url::path));
         let engine = Engine::new(
-            db.clone(),
+            db,
             Settings {
                 admin_token: std::env::var("RUNBOARD_ADMIN_TOKEN").ok(),
                 organization: options.organization.clone(),
@@ -140,7 +138,7 @@ impl Server {
                 ..Settings::default()
             },
         );
-        Ok(Self { engine, options, claim, db, listener, folder: None, public_url })
+        Ok(Self { engine, options, claim, listener, folder: None, public_url })
     }
 
     pub async fn load_jobs(&mut self, path: &Path) -> Result<()> {
@@ -149,7 +147,7 @@ impl Server {
     }
 
     pub async fn run(self, demo: bool) -> Result<()> {
-        let Self { engine, options, claim, db, listener, folder, public_url } = self;
+        let Self { engine, options, claim, listener, folder, public_url } = self;
         let address = reachable(listener.local_addr()?);
         let app = web::App::new(engine.clone(), address.port(), demo, options.oidc.settings(&public_url)?);
         let (draining, shutdown) = (app.draining.clone(), app.shutdown.clone());
@@ -223,7 +221,7 @@ impl Server {
             _ = engine.tick_traffic().await;
             // Only now, so that other servers hear of the last reports.
             relay.abort();
-            db.close().await;
+            engine.close().await;
         };
         tokio::select! {
             () = signals.next() => {}

@@ -20,6 +20,7 @@ pub(crate) use signals::{Hints, Signals};
 use store::Db;
 use store::space::Space;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore, mpsc, oneshot};
+use tokio_util::sync::CancellationToken;
 
 use crate::{Clock, Engine};
 
@@ -51,19 +52,30 @@ pub(crate) trait Write: Send + Sync + 'static {
 pub(crate) struct Writer {
     queue: mpsc::Sender<Box<dyn Waiting>>,
     room: Arc<Semaphore>,
+    closing: CancellationToken,
+    closed: CancellationToken,
 }
 
 impl Writer {
     pub fn start(committer: Committer) -> Self {
         let (queue, waiting) = mpsc::channel(WAITING_WRITES);
-        committer.db.clone().spawn_writer(committer.work(waiting));
-        Self { queue, room: Arc::new(Semaphore::new(WAITING_WEIGHT as usize)) }
+        let (closing, closed) = (CancellationToken::new(), CancellationToken::new());
+        let (when_done, db) = (closed.clone().drop_guard(), committer.db.clone());
+        db.spawn_writer(committer.work(waiting, closing.clone()).map(move |()| drop(when_done)));
+        Self { queue, room: Arc::new(Semaphore::new(WAITING_WEIGHT as usize)), closing, closed }
     }
 }
 
 impl Engine {
+    /// Stores the writes that wait, refuses any more, and closes the database.
+    pub async fn close(&self) {
+        self.0.writer.closing.cancel();
+        self.0.writer.closed.cancelled().await;
+        self.0.db.close().await;
+    }
+
     pub(crate) async fn write<W: Write>(&self, write: W) -> Result<W::Output> {
-        let Writer { queue, room } = &self.0.writer;
+        let Writer { queue, room, .. } = &self.0.writer;
         let weight = write.weight().min(WAITING_WEIGHT as usize / 2) as u32;
         let room = room.clone().try_acquire_many_owned(weight).map_err(|_| Error::Busy)?;
         let (reply, answer) = oneshot::channel();
@@ -122,6 +134,14 @@ pub(crate) struct Committer {
 type Queue = mpsc::Receiver<Box<dyn Waiting>>;
 type Group = Vec<Box<dyn Waiting>>;
 
+async fn next(waiting: &mut Queue, closing: &CancellationToken) -> Option<Box<dyn Waiting>> {
+    if let Some(next) = closing.run_until_cancelled(waiting.recv()).await {
+        return next;
+    }
+    waiting.close();
+    waiting.recv().await
+}
+
 fn take_in(group: &mut Group, waiting: &mut Queue) {
     let mut weight: u32 = group.iter().map(|request| request.weight()).sum();
     while weight < GROUP_WEIGHT
@@ -133,8 +153,8 @@ fn take_in(group: &mut Group, waiting: &mut Queue) {
 }
 
 impl Committer {
-    async fn work(self, mut waiting: Queue) {
-        while let Some(first) = waiting.recv().await {
+    async fn work(self, mut waiting: Queue, closing: CancellationToken) {
+        while let Some(first) = next(&mut waiting, &closing).await {
             let mut group = vec![first];
             match self.commit(&mut group, Some(&mut waiting)).await {
                 // Nothing was stored and one of them may be at fault, so each tries alone.

@@ -14,6 +14,7 @@ use crate::app::{STEP, TestApp, at};
 on_both_databases!(
     reports_in_any_order_from_any_server_make_one_run,
     a_reporter_cannot_write_into_an_own_job,
+    closing_stores_what_waits_and_refuses_the_rest,
     a_bad_report_fails_alone_and_leaves_nothing,
     a_write_that_the_database_refuses_fails_alone,
     a_silent_reporter_is_presumed_killed_until_it_reports,
@@ -115,4 +116,14 @@ async fn a_full_buffer_answers_busy_and_stores_nothing_of_it(app: TestApp) {
     std::assert_matches!(results[..], [Ok(_), Ok(_), Err(Error::Busy)]);
     assert_eq!(app.runs().await.len(), 2);
     assert!(heavy(3).await.is_ok());
+}
+
+async fn closing_stores_what_waits_and_refuses_the_rest(app: TestApp) {
+    let (other, report) =
+        (app.another().await, |id: usize| json!({ "job": "job", "external_id": id, "status": "finished" }));
+    let waiting = futures_util::future::join_all((0..20).map(|id| app.report(report(id))));
+    tokio::join!(biased; waiting, app.engine.close());
+    assert_eq!(other.runs().await.len(), 20);
+    let late = serde_json::from_str::<model::report::Report>(&report(20).to_string()).unwrap().check();
+    assert_eq!(app.send(vec![late]).await.err(), Some(model::Error::Busy));
 }
