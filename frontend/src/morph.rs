@@ -24,7 +24,8 @@ pub enum Morph {
 }
 
 fn id_of(node: &Node) -> Option<String> {
-    node.dyn_ref::<Element>().map(Element::id).filter(|id| !id.is_empty())
+    // Of a form, the property would be its field named "id".
+    node.dyn_ref::<Element>()?.get_attribute("id").filter(|id| !id.is_empty())
 }
 
 fn children(parent: &Node) -> Vec<Node> {

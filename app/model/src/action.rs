@@ -89,7 +89,9 @@ impl Action {
             (Self::Restart, _) if run.kind == RunKind::Shard => {
                 Refused("It is a shard. Restart the run that it is a part of.")
             }
-            (Self::Restart, _) if run.kind == RunKind::Debug => Refused("It is a debug run. Debug the step again."),
+            (Self::Restart, _) if run.kind == RunKind::Debug => {
+                Refused("It is a debug run. To repeat it, use Debug on the step in the original run.")
+            }
             (Self::Unpark, _) if run.has_held_writes() => Refused("Its write is held. Resume its job's writing."),
             (Self::Cancel, _) | (Self::Restart, State::Ended(_)) => Allowed,
             (Self::Restart, _) => Refused("It has not ended. Cancel it first."),

@@ -69,6 +69,7 @@ pub enum Wait {
     },
     QueueFull {
         queue: String,
+        held: i64,
         limit: i64,
         first: RunId,
     },
@@ -112,8 +113,8 @@ impl fmt::Display for Wait {
             Self::ClusterStopped { cluster, by } => write!(f, "{by} stopped the cluster “{cluster}”."),
             Self::JobBusy { limit: 1, .. } => write!(f, "Its job runs one at a time, and a run is in progress."),
             Self::JobBusy { limit, .. } => write!(f, "Its job has {limit} runs in progress, which is its limit."),
-            Self::QueueFull { queue, limit, .. } => {
-                write!(f, "The queue “{queue}” is full: {limit} of {} held.", counted(*limit, "slot"))
+            Self::QueueFull { queue, held, limit, .. } => {
+                write!(f, "The queue “{queue}” is full: {held} of {} held.", counted(*limit, "slot"))
             }
             Self::InLine { queue } => write!(f, "Earlier runs are ahead of it in the queue “{queue}”."),
             Self::AgentsBusy { cluster } => {

@@ -4,6 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::definition::JobDefinition;
 use crate::execution::{Execution, earliest};
+use crate::plan::{child_path, follow};
 use crate::run::Run;
 use crate::stage::Class;
 use crate::{Outcome, RunId, State};
@@ -110,16 +111,23 @@ pub fn listed(run: &Run, steps: Vec<Step>, definition: Option<&JobDefinition>) -
         }
     }
     let runs_them_all = run.debug_step.is_none() && !run.is_split();
-    let planned = definition.iter().filter(|_| runs_them_all).flat_map(|job| job.steps.iter().enumerate());
-    let unreached: Vec<Step> = planned
-        .filter(|(_, planned)| steps.binary_search_by(|step| step.name.cmp(&planned.name)).is_err())
-        .map(|(position, planned)| Step {
-            name: planned.name.clone(),
-            position: position as i64,
-            stage: planned.stage.clone(),
-            ..Step::default()
-        })
-        .collect();
+    let plan = definition.filter(|_| runs_them_all).map_or(&[][..], |job| &job.steps);
+    let entered = steps.iter().filter(|step| step.execution.state != State::Scheduled && step.reused_from.is_none());
+    let groups = entered.filter_map(|step| {
+        let level = follow(plan, &step.name)?.pop()?;
+        (level.item.is_some() || level.step.for_each.is_none())
+            .then(|| (Some(step.name.as_str()), level.step.children()))
+    });
+    let mut unreached = Vec::new();
+    for (parent, within) in [(None, plan)].into_iter().chain(groups) {
+        for (position, planned) in (0..).zip(within) {
+            let name = child_path(parent, &planned.name);
+            if steps.binary_search_by(|step| step.name.cmp(&name)).is_err() {
+                let (parent, stage) = (parent.map(str::to_owned), planned.stage.clone());
+                unreached.push(Step { name, parent, position, stage, ..Step::default() });
+            }
+        }
+    }
     steps.extend(unreached);
     steps.sort_by_key(|step| {
         let began = earliest([step.execution.started_at, step.execution.finished_at]);

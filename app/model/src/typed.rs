@@ -90,8 +90,15 @@ pub fn parse_duration(text: &str) -> Result<i64> {
         .ok_or_else(|| Error::invalid("expected a duration with its unit, such as \"90s\", \"20m\" or \"1h 30m\""))
 }
 
-/// A whole number, with or without marks between its thousands.
+/// A whole number, with or without marks between its thousands, or as pages round it: `1.2M`.
 pub fn parse_count(text: &str) -> Result<i64> {
+    let scaled = |(unit, size): (char, f64)| {
+        let number: f64 = text.trim().to_uppercase().strip_suffix(unit)?.trim().parse().ok()?;
+        (0.0..1e6).contains(&number).then(|| (number * size).round() as i64)
+    };
+    if let Some(count) = [('K', 1e3), ('M', 1e6), ('B', 1e9)].into_iter().find_map(scaled) {
+        return Ok(count);
+    }
     let groups: Vec<&str> = text.trim().split([',', ' ', '_', '\'', '\u{a0}', '\u{202f}']).collect();
     let count = groups[1..].iter().all(|group| group.len() == 3).then(|| groups.concat().parse().ok()).flatten();
     count.ok_or_else(|| Error::invalid("expected a whole number, such as 12000 or 12,000"))
@@ -149,6 +156,7 @@ mod tests {
             ["1.4 s", "2 min 5 s", "20M", "4 ms"].map(|text| parse_duration(text).unwrap()),
             [1400, 125_000, 1_200_000, 4]
         );
+        assert_eq!(["1.2M", "35 k", "1,2M"].map(|text| parse_count(text).ok()), [Some(1_200_000), Some(35_000), None]);
         assert_eq!(
             ["18,204", "18 204", "0", "1,5", "1.000"].map(|text| parse_count(text).ok()),
             [Some(18_204), Some(18_204), Some(0), None, None]

@@ -2,8 +2,9 @@
 
 use leptos::prelude::*;
 use model::hold::HoldKind;
-use model::job::Job;
+use model::job::{Job, JobStatus};
 use model::usual::Shortfall;
+use model::{Outcome, State};
 
 use super::controls::{choice, post_button};
 use crate::Viewer;
@@ -32,13 +33,7 @@ pub fn menu(here: &Link, job: &Job) -> AnyView {
     };
     let is_stopped = job.stopped_by().is_some();
     let hold = |(kind, begin): (HoldKind, &'static str)| {
-        if kind == HoldKind::Park
-            && job.hold(kind).is_some()
-            && job.summary.waiting.parked.is_some()
-            && job.progress.is_none()
-        {
-            Some(asking("end-park", "Unpark…", None))
-        } else if job.hold(kind).is_some() || (kind == HoldKind::Pause && is_stopped) {
+        if job.hold(kind).is_some() || (kind == HoldKind::Pause && is_stopped) {
             Some(end_button(here, job, kind, "menu-item"))
         } else {
             let is_offered = kind != HoldKind::PauseWriting || job.why_not_held(kind).is_none();
@@ -64,6 +59,10 @@ pub fn menu(here: &Link, job: &Job) -> AnyView {
 }
 
 fn end_button(here: &Link, job: &Job, kind: HoldKind, class: &'static str) -> AnyView {
+    // It asks which of the parked runs go on.
+    if kind == HoldKind::Park && job.summary.waiting.parked.is_some() && job.progress.is_none() {
+        return choice(here.clone().opening("end-park", job.id), false, class, "Unpark…");
+    }
     let label = match kind {
         HoldKind::Pause => "Resume",
         HoldKind::PauseWriting => "Resume writing",
@@ -84,7 +83,23 @@ pub fn holds_in_words(viewer: &Viewer, job: &Job) -> Vec<String> {
         .chain(
             job.stopped_by().map(|run| format!("Run #{run} was cancelled. Resume to run its window again, or skip it")),
         )
+        .chain(has_run_parked_alone(job).then(|| "A run is parked until someone unparks it".into()))
+        .chain(
+            (job.status() == JobStatus::ClusterStopped).then(|| "Its cluster is stopped or has no live agent".into()),
+        )
         .collect()
+}
+
+fn has_run_parked_alone(job: &Job) -> bool {
+    let waiting = job.summary.waiting;
+    waiting.parked.is_some() && !waiting.holding && job.holds.is_empty() && job.why_not_own().is_none()
+}
+
+/// Why the job shows Warnings, unless that is for too few items.
+pub fn warning(job: &Job) -> Option<String> {
+    let run = job.summary.activity.deciding.filter(|_| job.status() == JobStatus::Warnings)?;
+    let had_errors = (run.state == State::Ended(Outcome::WithErrors)).then_some("finished with errors");
+    had_errors.or(run.has_rejected.then_some("rejected some items")).map(|what| format!("Run #{} {what}", run.id))
 }
 
 /// Says that a run did too little, with the way to mend it.
@@ -106,7 +121,9 @@ pub fn releases(here: &Link, job: &Job) -> AnyView {
         <div class="releases">
             {(is_stopped || job.hold(HoldKind::Pause).is_some()).then(|| end(HoldKind::Pause))}
             {is_stopped.then(|| asking("skip-window", "Skip the cancelled window…"))}
-            {job.hold(HoldKind::PauseWriting).map(|_| end(HoldKind::PauseWriting))}
+            {[HoldKind::PauseWriting, HoldKind::Park].map(|kind| job.hold(kind).map(|_| end(kind)))}
+            {has_run_parked_alone(job).then(|| choice(Link::history_of(job, true).with("status", "parked").with("range", "all"), false, "button small", "Parked runs"))}
+            {job.cluster().filter(|_| job.status() == JobStatus::ClusterStopped).map(|name| choice(Link::cluster(name), false, "button small", "Open the cluster"))}
         </div>
     }
     .into_any()

@@ -7,9 +7,9 @@ const output = (json) => `echo '${json}' > "$RUNBOARD_OUTPUT"`;
 const outcomes = (run) => Object.fromEntries(run.steps.map((step) => [step.name, step.outcome ?? "skipped"]));
 
 for (const [mode, outcome, sibling, later] of [
-  ["fail_run", "error", undefined, "skipped"],
+  ["fail_run", "error", "skipped", "skipped"],
   ["fail_run_and_continue", "error", "success", "success"],
-  ["fail_step", "with_errors", undefined, "success"],
+  ["fail_step", "with_errors", "skipped", "success"],
   ["fail_step_and_continue", "with_errors", "success", "success"],
 ]) {
   test(`on_error = ${mode}`, { tag: "@sqlite" }, async ({ server }) => {
@@ -50,6 +50,7 @@ test("a loop runs its steps for each item, and gathers their outputs and counts"
     "each[us]/only-eu": "skipped",
     "each[bad]": "with_errors",
     "each[bad]/read": "error",
+    "each[bad]/only-eu": "skipped",
     after: "success",
   });
   expect((await server.get(`/runs/${run.id}/log?step=after`)).items[0].text).toBe("[1, 2]");

@@ -1,5 +1,5 @@
 import { readFileSync } from "node:fs";
-import { ago, expect, test } from "../../support/fixtures.ts";
+import { ago, expect, step, test } from "../../support/fixtures.ts";
 
 const rows = (page) => page.locator("[data-run-id]");
 const all = (page) => page.locator("#tabs > a").first();
@@ -143,4 +143,22 @@ test("many scheduled runs do not bury those that have run", async ({ server, pag
   await expect(rows(page)).toHaveCount(6);
   await page.getByRole("link", { name: "Later runs are under Scheduled" }).click();
   await expect(rows(page)).toHaveCount(50);
+});
+
+test("every column can be shown and filtered from its heading", async ({ server, page, open }) => {
+  await open("/history");
+  await page.locator("#columns-menu summary").click();
+  for (const box of await page.locator("#columns-menu").getByRole("checkbox").all()) await box.check();
+  await expect(page.locator("thead th a")).toHaveCount(17);
+  const displays = await page.locator("thead th").evaluateAll((all) => all.map((one) => getComputedStyle(one).display));
+  expect([...new Set(displays)]).toEqual(["table-cell"]);
+  await page.keyboard.press("Escape");
+  await page.locator("thead .id a").click();
+  await page.locator('#dialog [name="id"]').fill("b");
+  await page.getByRole("dialog").getByRole("button", { name: "Apply" }).click();
+  await expect(rows(page)).toHaveCount(1);
+
+  await server.define({ own: step("work", "true") });
+  await server.run("own", { who: "me" });
+  expect(await server.runs(new URLSearchParams({ input: '"who": "me"' }))).toHaveLength(1);
 });

@@ -34,3 +34,24 @@ test("a job with no runs shows its plans, its webhook and what changed in its fi
   expect((await fetch(await page.locator(".webhook code").innerText(), { method: "POST" })).status).toBe(202);
   await expect(card(page, "Latest runs")).toContainText("Success");
 });
+
+test("a job's page says why it waits or warns", async ({ server, page, open }) => {
+  await server.define({
+    daily: `schedule = "0 3 * * *"${step("work", "true")}`,
+    far: `cluster = "gpu"${step("work", "true")}`,
+    picky: step("work", "echo ::runboard items=10 rejected=2"),
+  });
+  const { id } = await until(async () => (await server.runs("job=daily"))[0]);
+  await server.post(`/runs/${id}/park`);
+  await server.run("picky");
+  for (const [job, why] of [
+    ["far", "Its cluster is stopped or has no live agent."],
+    ["picky", "rejected some items."],
+    ["daily", "A run is parked until someone unparks it."],
+  ]) {
+    await open(`/jobs/${job}`);
+    await expect(page.locator("#job > .banner")).toContainText(why);
+  }
+  await page.getByRole("link", { name: "Parked runs" }).click();
+  await expect(page.locator(`[data-run-id="${id}"]`)).toBeVisible();
+});

@@ -48,7 +48,7 @@ fn figure(
     view! {
         <section class="card panel figure">
             <header><h2>{title}</h2><span class="muted">{headline}</span><span class="legend">{legend}</span></header>
-            {content.unwrap_or_else(|| nothing("No run ended in this time."))}
+            {content.unwrap_or_else(|| nothing(if title == "Duration" { "No run finished in this time." } else { "No run ended in this time." }))}
         </section>
     }
     .into_any()

@@ -45,7 +45,7 @@ pub async fn page(viewer: &Viewer, job: &str, query: &str) -> Result<String> {
         (outcome.status() == Status::Failed && *outcome != Outcome::Cancelled) || *outcome == Outcome::WithErrors
     };
     let failed = RunFilter { outcomes: Outcome::ALL.iter().copied().filter(is_error).collect(), ..all.clone() };
-    let (mut throughput, timings, stages, plans, latest, errors, versions, ping_id, dialog) = try_join!(
+    let (mut throughput, mut timings, stages, plans, latest, errors, versions, ping_id, dialog) = try_join!(
         engine.graphs(std::slice::from_ref(&job), span),
         engine.timings(&job, span),
         engine.stage_times(job.id),
@@ -56,6 +56,11 @@ pub async fn page(viewer: &Viewer, job: &str, query: &str) -> Result<String> {
         engine.ping_id(job.id),
         dialogs::load(viewer, &here),
     )?;
+    // Work that is behind now has no ended run to say so.
+    let behind = Some(job.backlog_ms(viewer.now)).filter(|behind| *behind >= super::jobs::UP_TO_DATE_MS);
+    if let Some(latest) = timings.backlog_ms.last_mut() {
+        *latest = behind.max(*latest);
+    }
     let history = Link::history_of(&job, true);
     Ok(Page { section: JOBS, title: job.name.clone(), here: &here }
         .render(viewer, || {
@@ -77,6 +82,7 @@ pub async fn page(viewer: &Viewer, job: &str, query: &str) -> Result<String> {
                         </div>
                     </div>
                     {holds}
+                    {job_actions::warning(&job).map(|why| banner("warn", Icon::Warning, why + "."))}
                     {job.shortfall().map(|shortfall| job_actions::shortfall(&here, &job, shortfall))}
                     {about(viewer, &job)}
                     <div class="cards">

@@ -35,8 +35,11 @@ pub(super) fn view(viewer: &Viewer, here: &Link, job: &Job, shares_name: bool, g
     let next = job.next_run_at();
     let shortfall =
         job.shortfall().filter(|shortfall| shortfall.usual.is_some()).map(|shortfall| shortfall.to_string());
-    let holds =
-        job_actions::holds_in_words(viewer, job).into_iter().chain(shortfall).reduce(|all, more| all + ". " + &more);
+    let holds = job_actions::holds_in_words(viewer, job)
+        .into_iter()
+        .chain(job_actions::warning(job))
+        .chain(shortfall)
+        .reduce(|all, more| all + ". " + &more);
     let place = job.place().unwrap_or("—").to_owned();
     let cluster = match own {
         None if job.cluster().is_some() && job.is_connected => {

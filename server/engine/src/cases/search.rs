@@ -22,10 +22,17 @@ const INPUTS_AT_ONCE: usize = 128;
 const BYTES_PER_RUN: usize = 2000;
 
 pub(super) fn searcher(text: &str) -> Result<Regex> {
-    RegexBuilder::new(&regex::escape(text))
-        .case_insensitive(true)
-        .build()
-        .map_err(|error| Error::Invalid(error.to_string()))
+    in_any_case(&regex::escape(text))
+}
+
+/// Pages show JSON with spaces that it may not have been stored with.
+fn json_searcher(text: &str) -> Result<Regex> {
+    let parts = text.split_inclusive([':', ',']).map(|part| regex::escape(part.trim_start()));
+    in_any_case(&Vec::from_iter(parts).join(r"\s*"))
+}
+
+fn in_any_case(pattern: &str) -> Result<Regex> {
+    RegexBuilder::new(pattern).case_insensitive(true).build().map_err(|error| Error::Invalid(error.to_string()))
 }
 
 pub(super) struct Search<'a> {
@@ -51,6 +58,7 @@ impl<'a> Search<'a> {
         effort: Effort,
     ) -> Result<Self> {
         let searchers = |wanted: TextField| -> Result<Vec<Regex>> {
+            let searcher = if wanted == TextField::Input { json_searcher } else { searcher };
             let texts = filter.conditions.iter().filter_map(|condition| match condition {
                 Condition::Contains(field, text) if *field == wanted => Some(searcher(text)),
                 _ => None,

@@ -54,7 +54,12 @@ impl Waits {
                 } else if run.kind != RunKind::Shard && of_job.len() as i64 >= own.max_running {
                     Wait::JobBusy { limit: own.max_running, first: of_job[0] }
                 } else if holders.len() as i64 >= queue.limit {
-                    Wait::QueueFull { queue: queue.name, limit: queue.limit, first: holders[0] }
+                    Wait::QueueFull {
+                        queue: queue.name,
+                        held: holders.len() as i64,
+                        limit: queue.limit,
+                        first: holders[0],
+                    }
                 } else if queue.is_strict() {
                     Wait::InLine { queue: queue.name }
                 } else {

@@ -55,7 +55,10 @@ async fn a_waiting_run_says_what_is_in_its_way(app: TestApp) {
     let mut agent = app.agent("a");
     assert_eq!(agent.claim().await, [runs[0], runs[2]]);
     assert_eq!(app.wait_of(runs[1]).await, Some(Wait::JobBusy { limit: 1, first: runs[0] }));
-    assert_eq!(app.wait_of(runs[3]).await, Some(Wait::QueueFull { queue: "default".into(), limit: 2, first: runs[0] }));
+    assert_eq!(
+        app.wait_of(runs[3]).await,
+        Some(Wait::QueueFull { queue: "default".into(), held: 2, limit: 2, first: runs[0] })
+    );
     let load = &app.admin.queues().await.unwrap()[0];
     assert_eq!((load.running, load.queued), (2, 2));
 
