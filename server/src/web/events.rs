@@ -17,7 +17,7 @@ use tokio::time::{Instant, sleep, sleep_until, timeout_at};
 use super::{App, Problem};
 
 /// Changes within this time share a message.
-const GATHER: Duration = Duration::from_millis(250);
+const GATHER: Duration = Duration::from_millis(160);
 /// How often the stream shows that it is alive, and checks that its credential still is.
 const CHECK: Duration = Duration::from_secs(10);
 
