@@ -17,7 +17,7 @@ use super::{Island, LogChanges, explain};
 const PAGE_LINES: usize = 200;
 /// Fewer are added at a time, so that drawing them does not make scrolling stutter.
 #[cfg(feature = "ssr")]
-const ADDED_LINES: usize = 100;
+const ADDED_LINES: usize = 60;
 /// The most lines in the document at once. Adding any costs time in proportion to this.
 const WINDOW_LINES: usize = 320;
 const NEAR_PIXELS: i32 = 40;

@@ -32,7 +32,7 @@ const SQLITE_WRITER: &str = "PRAGMA journal_mode = WAL; PRAGMA synchronous = FUL
 /// even while a table is still small, and to prefer several short ranges to one long one. A server that freezes mid-write loses the write lock after 10 s.
 const POSTGRES_SESSION: &str = "SET enable_seqscan = off; SET enable_bitmapscan = off; SET enable_hashjoin = off;
     SET enable_mergejoin = off; SET plan_cache_mode = force_generic_plan; SET jit = off;
-    SET random_page_cost = 1; SET cpu_index_tuple_cost = 0.1;
+    SET random_page_cost = 1; SET cpu_index_tuple_cost = 0.1; SET max_parallel_workers_per_gather = 0;
     SET idle_in_transaction_session_timeout = '10s';
     SET tcp_user_timeout = '10s'; SET client_min_messages = warning";
 
