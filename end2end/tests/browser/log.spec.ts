@@ -28,7 +28,7 @@ test("a long log opens at its first error, and pages both ways", async ({ server
   await expect(page.locator(".log-line.focus")).toContainText("here");
   await expect(page.locator(".log-line.focus")).toBeInViewport();
   await page.getByRole("log").evaluate((log) => log.scrollTo(0, 0));
-  await expect(page.locator("#line-900")).toBeAttached();
+  await expect(page.locator("#line-940")).toBeAttached();
   await page.getByRole("link", { name: "Jump to the end" }).click();
   await expect(lines(page).last()).toHaveText("5000");
   await expect(lines(page).last()).toBeInViewport();
