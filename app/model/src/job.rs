@@ -5,6 +5,9 @@ use crate::summary::JobSummary;
 use crate::watch::Watch;
 use crate::{JobId, RunId, Timestamp};
 
+/// A wait shorter than this is no backlog.
+pub const UP_TO_DATE_MS: i64 = 5 * crate::time::SECOND;
+
 pub const MAX_NAME_CHARS: usize = 500;
 
 words! {

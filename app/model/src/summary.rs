@@ -46,6 +46,12 @@ impl RecentRun {
     pub fn has_failed(&self) -> bool {
         self.is_telling() && self.state.has_failed()
     }
+
+    /// What went wrong although it did not fail, as the end of a sentence about it.
+    pub fn flaw(&self) -> Option<&'static str> {
+        let had_errors = (self.state == State::Ended(Outcome::WithErrors)).then_some("finished with errors");
+        had_errors.or(self.has_rejected.then_some("rejected some items"))
+    }
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -106,13 +112,7 @@ impl Activity {
     pub fn health(&self) -> JobStatus {
         match self.deciding {
             Some(run) if run.has_failed() => JobStatus::Failed,
-            Some(run)
-                if run.has_rejected
-                    || run.state == State::Ended(Outcome::WithErrors)
-                    || self.shortfall(&run).is_some() =>
-            {
-                JobStatus::Warnings
-            }
+            Some(run) if run.flaw().is_some() || self.shortfall(&run).is_some() => JobStatus::Warnings,
             _ => JobStatus::Running,
         }
     }

@@ -4,7 +4,6 @@ use leptos::prelude::*;
 use model::hold::HoldKind;
 use model::job::{Job, JobStatus};
 use model::usual::Shortfall;
-use model::{Outcome, State};
 
 use super::controls::{choice, post_button};
 use crate::Viewer;
@@ -98,8 +97,7 @@ fn has_run_parked_alone(job: &Job) -> bool {
 /// Why the job shows Warnings, unless that is for too few items.
 pub fn warning(job: &Job) -> Option<String> {
     let run = job.summary.activity.deciding.filter(|_| job.status() == JobStatus::Warnings)?;
-    let had_errors = (run.state == State::Ended(Outcome::WithErrors)).then_some("finished with errors");
-    had_errors.or(run.has_rejected.then_some("rejected some items")).map(|what| format!("Run #{} {what}", run.id))
+    Some(format!("Run #{} {}", run.id, run.flaw()?))
 }
 
 /// Says that a run did too little, with the way to mend it.

@@ -14,7 +14,7 @@ use sqlx::{ConnectOptions, Connection, Executor};
 use tokio::sync::Semaphore;
 
 use crate::db::{Db, failed};
-use crate::sqlite::Pool;
+use crate::sqlite::{BUSY_WAIT, Pool};
 
 static SQLITE: Migrator = sqlx::migrate!("../../migrations/sqlite");
 pub(crate) static POSTGRES: Migrator = sqlx::migrate!("../../migrations/postgres");
@@ -92,8 +92,7 @@ fn check_not_beside_old_wal(path: &Path) -> Result<()> {
 }
 
 async fn open_sqlite(path: &Path) -> Result<Db> {
-    let options =
-        SqliteConnectOptions::new().filename(path).busy_timeout(Duration::from_secs(10)).disable_statement_logging();
+    let options = SqliteConnectOptions::new().filename(path).busy_timeout(BUSY_WAIT).disable_statement_logging();
     check_not_beside_old_wal(path)?;
     // Only read, since even opening it to write changes the file.
     let mut applied = Vec::new();

@@ -20,6 +20,7 @@ use crate::sql::{Arg, Sql};
 /// A read that takes longer starts again on a thread of its own, where it holds up no other request.
 const LONGEST_IN_PLACE: Duration = Duration::from_millis(2);
 const STEPS_BETWEEN_CHECKS: i32 = 500;
+pub(crate) const BUSY_WAIT: Duration = Duration::from_secs(10);
 
 #[derive(Debug)]
 pub struct Pool {
@@ -86,7 +87,8 @@ impl Pool {
         connection.set_prepared_statement_cache_capacity(STATEMENTS_CACHED);
         // A plan then never depends on the arguments, so a statement is prepared once.
         connection.set_db_config(DbConfig::SQLITE_DBCONFIG_ENABLE_QPSG, true)?;
-        connection.execute_batch("PRAGMA busy_timeout = 10000; PRAGMA temp_store = MEMORY")?;
+        connection.busy_timeout(BUSY_WAIT)?;
+        connection.execute_batch("PRAGMA temp_store = MEMORY")?;
         connection.execute_batch(self.settings)?;
         Ok(connection)
     }

@@ -4,7 +4,7 @@ use model::Result;
 
 use crate::Db;
 use crate::sql::Rows;
-use crate::sqlite::Lease;
+use crate::sqlite::{BUSY_WAIT, Lease};
 
 /// In pages of 4 KiB. A page that many commits change is copied once.
 const COPIED_FROM: i64 = 4096;
@@ -20,27 +20,27 @@ impl Db {
         let mut writer = writer.acquire().await?;
         let state = Rows::Sqlite(writer.run(&"PRAGMA wal_checkpoint(NOOP)".into())?);
         let [_, pages, copied] = state.read(|row| Ok([row.get::<i64>()?, row.get()?, row.get()?]))?[0];
-        let is_pinned = pins.try_write().is_err();
-        let (is_due, must_wait) = (pages >= if is_pinned { MOST } else { COPIED_FROM }, pages >= MOST && !is_pinned);
-        if !is_due || !(copier.is_free() || must_wait) {
-            return Ok(());
-        }
-        let mut copier = copier.acquire().await?;
-        // A query may read for many seconds, which no write can wait for. New queries wait instead.
-        if is_pinned {
-            let pins = pins.clone();
-            tokio::task::spawn_blocking(move || {
-                let _no_query = pins.blocking_write();
-                copier.batch(COPY).and_then(|()| restart(&mut copier, 1000))
-            });
-            return Ok(());
-        }
-        if pages < MOST && pages - copied > LAST_FEW {
+        if pins.try_write().is_err() {
+            // A query may read for many seconds, which no write can wait for. New queries wait instead.
+            if pages >= MOST && copier.is_free() {
+                let (mut copier, pins) = (copier.acquire().await?, pins.clone());
+                tokio::task::spawn_blocking(move || {
+                    let _no_query = pins.blocking_write();
+                    copier.batch(COPY).and_then(|()| restart(&mut copier, 1000))
+                });
+            }
+        } else if pages >= MOST {
+            let _no_copy = copier.acquire().await?;
+            restart(&mut writer, 100)?;
+        } else if pages >= COPIED_FROM && copier.is_free() {
+            if pages - copied <= LAST_FEW {
+                return restart(&mut writer, 20);
+            }
+            let mut copier = copier.acquire().await?;
             // Should it fail, the writer's own try says why.
             tokio::task::spawn_blocking(move || copier.batch(COPY));
-            return Ok(());
         }
-        restart(&mut writer, if pages < MOST { 20 } else { 100 })
+        Ok(())
     }
 
     /// Lets the next write use the WAL from its start, so that the file does not grow.
@@ -52,8 +52,9 @@ impl Db {
 
 /// The WAL starts afresh only at a moment with no reader, which a busy dashboard would never give it.
 fn restart(connection: &mut Lease, patience_ms: u32) -> Result<()> {
+    let usual_ms = BUSY_WAIT.as_millis();
     connection.batch(&format!(
-        "PRAGMA busy_timeout = {patience_ms}; PRAGMA wal_checkpoint(RESTART); PRAGMA busy_timeout = 10000"
+        "PRAGMA busy_timeout = {patience_ms}; PRAGMA wal_checkpoint(RESTART); PRAGMA busy_timeout = {usual_ms}"
     ))
 }
 

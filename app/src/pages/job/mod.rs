@@ -10,7 +10,7 @@ use leptos::prelude::*;
 use model::areas::JobPlans;
 use model::filter::RunFilter;
 use model::history::{Effort, GraphSpan, NamedRun};
-use model::job::Job;
+use model::job::{Job, UP_TO_DATE_MS};
 use model::run::RunKind;
 use model::text::{duration, grouped, rough_duration, shorten};
 use model::{Outcome, Result, State, Status};
@@ -45,7 +45,7 @@ pub async fn page(viewer: &Viewer, job: &str, query: &str) -> Result<String> {
         (outcome.status() == Status::Failed && *outcome != Outcome::Cancelled) || *outcome == Outcome::WithErrors
     };
     let failed = RunFilter { outcomes: Outcome::ALL.iter().copied().filter(is_error).collect(), ..all.clone() };
-    let (mut throughput, mut timings, stages, plans, latest, errors, versions, ping_id, dialog) = try_join!(
+    let (mut throughput, timings, stages, plans, latest, errors, versions, ping_id, dialog) = try_join!(
         engine.graphs(std::slice::from_ref(&job), span),
         engine.timings(&job, span),
         engine.stage_times(job.id),
@@ -56,11 +56,6 @@ pub async fn page(viewer: &Viewer, job: &str, query: &str) -> Result<String> {
         engine.ping_id(job.id),
         dialogs::load(viewer, &here),
     )?;
-    // Work that is behind now has no ended run to say so.
-    let behind = Some(job.backlog_ms(viewer.now)).filter(|behind| *behind >= super::jobs::UP_TO_DATE_MS);
-    if let Some(latest) = timings.backlog_ms.last_mut() {
-        *latest = behind.max(*latest);
-    }
     let history = Link::history_of(&job, true);
     Ok(Page { section: JOBS, title: job.name.clone(), here: &here }
         .render(viewer, || {
@@ -113,10 +108,7 @@ fn about(viewer: &Viewer, job: &Job) -> impl IntoView + use<> {
     let (own, backlog) = (job.own.as_ref(), job.backlog_ms(viewer.now));
     let endpoint = |endpoint: &model::definition::Endpoint| format!("{} ({})", endpoint.name, endpoint.kind);
     let facts = [
-        (
-            "Backlog",
-            Some(if backlog < super::jobs::UP_TO_DATE_MS { "Up to date".into() } else { rough_duration(backlog) }),
-        ),
+        ("Backlog", Some(if backlog < UP_TO_DATE_MS { "Up to date".into() } else { rough_duration(backlog) })),
         ("Windows done to", job.progress.map(|progress| viewer.date_and_minute(progress.done_to))),
         ("Queue", own.map(|own| own.queue.clone())),
         ("Comes from", own.is_none().then(|| job.origin())),

@@ -23,8 +23,6 @@ use crate::icon::Icon;
 use crate::links::{JOBS, Link, served};
 use crate::{Viewer, dialogs};
 
-/// A wait shorter than this is no backlog.
-pub(super) const UP_TO_DATE_MS: i64 = 5 * model::time::SECOND;
 const PAGE_JOBS: usize = 50;
 const PROBLEMS_SHOWN: usize = 10;
 

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use model::definition::Endpoint;
 use model::history::GraphSpan;
-use model::job::{Job, JobStatus};
+use model::job::{Job, JobStatus, UP_TO_DATE_MS};
 use model::summary::{Activity, RecentRun};
 use model::time::{DAY, HOUR};
 use model::typed::{parse_day, parse_duration, parse_time};
@@ -152,7 +152,7 @@ impl JobsQuery {
                 && places.iter().all(|(key, _, of)| self.link.all(key).any(|name| of(job) == Some(name)))
                 && search.split_whitespace().all(|word| job.name.to_lowercase().contains(word))
         });
-        let backlog = |job: &Job| Reverse(job.backlog_ms(now) / super::UP_TO_DATE_MS);
+        let backlog = |job: &Job| Reverse(job.backlog_ms(now) / UP_TO_DATE_MS);
         let by_name = |endpoint: Option<&Endpoint>| endpoint.map(|endpoint| endpoint.name.to_lowercase());
         match self.sort {
             Column::Job => {}

@@ -3,12 +3,11 @@
 use leptos::prelude::*;
 use model::definition::Endpoint;
 use model::history::Graph;
-use model::job::{Job, JobStatus};
+use model::job::{Job, JobStatus, UP_TO_DATE_MS};
 use model::summary::{Activity, RecentRun};
 use model::text::{duration, rough_duration};
 use model::time::{DAY, HOUR, MINUTE, SECOND};
 
-use super::UP_TO_DATE_MS;
 use crate::Viewer;
 use crate::components::badge::Look;
 use crate::components::{chart, job_actions};

@@ -97,7 +97,7 @@ impl Jobs for Session {
     }
 
     async fn timings(&self, job: &Job, span: GraphSpan) -> Result<Timings> {
-        super::timings::read(&mut self.read().await?, job.id, buckets(job, span, self.now())).await
+        super::timings::read(&mut self.read().await?, job, buckets(job, span, self.now()), self.now()).await
     }
 
     async fn stage_times(&self, job: JobId) -> Result<Vec<StageTime>> {

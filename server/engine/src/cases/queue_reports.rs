@@ -68,15 +68,9 @@ async fn report(conn: &mut Conn, waits: &Waits, queue_load: QueueLoad, now: Time
     };
     let (wait, blockers) = match head.and_then(|head| Some((head.wait?, head.run.job_id))) {
         // A full queue holds up every job, and so says more.
-        Some((Wait::JobBusy { .. } | Wait::QueueFull { .. }, _)) if holders.len() as i64 >= queue.limit => (
-            Some(Wait::QueueFull {
-                queue: queue.name.clone(),
-                held: holders.len() as i64,
-                limit: queue.limit,
-                first: holders[0],
-            }),
-            holders,
-        ),
+        Some((Wait::JobBusy { .. } | Wait::QueueFull { .. }, _)) if let Some(full) = waits.board.full(queue) => {
+            (Some(full), holders)
+        }
         Some((wait @ Wait::JobBusy { .. }, job)) => (Some(wait), waits.board.runs_of(job)),
         other => (other.map(|(wait, _)| wait), &[][..]),
     };

@@ -2,19 +2,20 @@
 //! latest runs of each bucket, which keeps the cost the same however long the history is.
 
 use model::history::Buckets;
+use model::job::{Job, UP_TO_DATE_MS};
 use model::run::RunKind;
 use model::stats::{Timings, percentile};
-use model::{JobId, Result, State, Status};
+use model::{Result, State, Status, Timestamp};
 use store::history::Selection;
 use store::stats::{self, Times};
 use store::{Conn, rollups};
 
 const RUNS_PER_BUCKET: usize = 100;
 
-pub(super) async fn read(conn: &mut Conn, job: JobId, buckets: Buckets) -> Result<Timings> {
+pub(super) async fn read(conn: &mut Conn, job: &Job, buckets: Buckets, now: Timestamp) -> Result<Timings> {
     let states = State::all().filter(|state| state.has_ended()).collect();
     let all = Selection {
-        jobs: Some(vec![job]),
+        jobs: Some(vec![job.id]),
         kinds: RunKind::WHOLE.to_vec(),
         states,
         from: buckets.start,
@@ -44,6 +45,10 @@ pub(super) async fn read(conn: &mut Conn, job: JobId, buckets: Buckets) -> Resul
         }
         let behind = |run: &Times| run.window_end.map_or(waited(run), |end| Some(run.finished_at?.since(end)));
         timings.backlog_ms.push(runs.iter().filter_map(behind).max());
+    }
+    // Work that is behind now has no ended run to say so.
+    if let (Some(latest), behind @ UP_TO_DATE_MS..) = (timings.backlog_ms.last_mut(), job.backlog_ms(now)) {
+        *latest = Some(behind).max(*latest);
     }
     Ok(timings)
 }

@@ -6,7 +6,7 @@
 use std::collections::{HashMap, HashSet};
 
 use model::agent::Attempt;
-use model::queue::Queue;
+use model::queue::{Queue, Wait};
 use model::run::{Run, RunKind};
 use model::{JobId, Result, RunId, Timestamp};
 use store::dispatch::{self, Dispatched};
@@ -120,6 +120,13 @@ impl Board {
     /// Oldest first.
     pub fn slot_holders(&self, queue: &str) -> &[RunId] {
         self.by_queue.get(queue).map_or(&[], Vec::as_slice)
+    }
+
+    /// The wait that a queue causes, if all of its slots are held.
+    pub fn full(&self, queue: &Queue) -> Option<Wait> {
+        let holders = self.slot_holders(&queue.name);
+        let (held, limit, first) = (holders.len() as i64, queue.limit, *holders.first()?);
+        (held >= limit).then(|| Wait::QueueFull { queue: queue.name.clone(), held, limit, first })
     }
 
     /// When each of the runs in progress in a queue fell due.

@@ -43,8 +43,7 @@ impl Waits {
             (State::Parked, _) => Wait::Parked { by },
             (State::Queued, Some(own)) => {
                 let (board, cluster) = (&self.board, own.cluster.clone());
-                let (queue, of_job, holders) =
-                    (board.queue(&own.queue), board.runs_of(job.id), board.slot_holders(&own.queue));
+                let (queue, of_job) = (board.queue(&own.queue), board.runs_of(job.id));
                 if let Some(by) = queue.paused_by {
                     Wait::QueuePaused { queue: queue.name, by }
                 } else if let Some(halt) = self.halts.get(&cluster) {
@@ -53,13 +52,8 @@ impl Waits {
                     Wait::NoAgent { cluster }
                 } else if run.kind != RunKind::Shard && of_job.len() as i64 >= own.max_running {
                     Wait::JobBusy { limit: own.max_running, first: of_job[0] }
-                } else if holders.len() as i64 >= queue.limit {
-                    Wait::QueueFull {
-                        queue: queue.name,
-                        held: holders.len() as i64,
-                        limit: queue.limit,
-                        first: holders[0],
-                    }
+                } else if let Some(full) = board.full(&queue) {
+                    full
                 } else if queue.is_strict() {
                     Wait::InLine { queue: queue.name }
                 } else {
