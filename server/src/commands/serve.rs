@@ -180,6 +180,7 @@ impl Server {
 
         let hosts = web::Hosts::new(address, &options.allow_host, options.public_url.as_ref());
         let router = web::router(app, hosts);
+        give_back_freed_memory();
         // Given the router itself, axum would copy every route for each connection.
         let serving = axum::serve(listener.tap_io(|socket| _ = socket.set_nodelay(true)), router.into_make_service());
         let serving = tokio::spawn(serving.with_graceful_shutdown(shutdown.clone().cancelled_owned()).into_future());
@@ -228,6 +229,16 @@ impl Server {
             () = wind_down => {}
         }
         Ok(())
+    }
+}
+
+/// Describing the API takes megabytes for a moment, which glibc would keep for good.
+#[allow(unsafe_code)]
+fn give_back_freed_memory() {
+    #[cfg(target_env = "gnu")]
+    // SAFETY: it touches only memory that has been freed.
+    unsafe {
+        libc::malloc_trim(0);
     }
 }
 
