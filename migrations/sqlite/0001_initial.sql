@@ -61,7 +61,8 @@ CREATE TABLE jobs (
 CREATE UNIQUE INDEX jobs_by_name ON jobs (name, source, namespace) WHERE removal IS NULL;
 CREATE UNIQUE INDEX jobs_by_webhook ON jobs (webhook_secret) WHERE webhook_secret IS NOT NULL;
 CREATE INDEX jobs_revised ON jobs (revision);
-CREATE INDEX jobs_by_source ON jobs (source, namespace, family) WHERE removal IS NULL;
+-- The sum keeps a search by name from using it, as PostgreSQL would before it has statistics.
+CREATE INDEX jobs_by_source ON jobs (source, namespace, family) WHERE removal + 0 IS NULL;
 CREATE INDEX jobs_expected ON jobs (deadline) WHERE deadline IS NOT NULL;
 CREATE INDEX jobs_held ON jobs (hold_ends_at) WHERE hold_ends_at IS NOT NULL;
 CREATE INDEX jobs_listening ON jobs (takes_messages) WHERE takes_messages = 1;

@@ -24,3 +24,14 @@ test("no statement scans a history that PostgreSQL has analysed", { tag: "@postg
   }
   expect([server.command.stderr.match(/.*, in: .*/g), [...statuses]]).toEqual([null, [200]]);
 });
+
+test("jobs are found by name before PostgreSQL has statistics", { tag: "@postgres" }, async ({ server }) => {
+  const ask = (sql: string) => psql(sql, server.env.RUNBOARD_DATABASE_URL);
+  ask("ALTER TABLE jobs SET (autovacuum_enabled = false)");
+  await loadSkewed(server, 3000);
+  expect((await server.get("/runs?job=job-7&job=job-8&job=rare")).items).toHaveLength(3);
+  await server.stop();
+  const scans = (index: string) => Number(ask(`SELECT pg_stat_get_numscans('${index}'::regclass)`));
+  await expect.poll(() => scans("jobs_by_name")).toBeGreaterThan(300);
+  expect(scans("jobs_by_source")).toBe(0);
+});

@@ -24,12 +24,12 @@ macro_rules! hold {
         #[utoipa::path(post, path = $begin_path, summary = $begin_summary, params(("name" = String, Path)), request_body = Option<NewHold>, responses((status = 200, description = "The job", body = JobView)))]
         pub async fn $begin(Extension(session): Caller, Path(name): Path<String>, body: Bytes) -> Answer<Json<JobView>> {
             let NewHold { reason, until } = super::optional(&body)?;
-            Ok(Json(JobView::new(session.hold(&name, $kind, reason, until).await?, session.now())))
+            Ok(Json(JobView::new(&session.hold(&name, $kind, reason, until).await?, session.now())))
         }
 
         $(#[utoipa::path(post, path = $end_path, summary = $end_summary, params(("name" = String, Path)), responses((status = 200, description = "The job", body = JobView)))]
         pub async fn $end(Extension(session): Caller, Path(name): Path<String>) -> Answer<Json<JobView>> {
-            Ok(Json(JobView::new(session.release(&name, $kind, Trigger::Api).await?, session.now())))
+            Ok(Json(JobView::new(&session.release(&name, $kind, Trigger::Api).await?, session.now())))
         })?
     };
 }
@@ -41,7 +41,7 @@ hold!(HoldKind::PauseWriting, pause_writing "/jobs/{name}/pause-writing" "Hold a
 /// Give up the window whose run was cancelled, and go on with the next
 #[utoipa::path(post, path = "/jobs/{name}/skip-window", params(("name" = String, Path)), responses((status = 200, description = "The job", body = JobView)))]
 pub async fn skip_window(Extension(session): Caller, Path(name): Path<String>) -> Answer<Json<JobView>> {
-    Ok(Json(JobView::new(session.skip_window(&name).await?, session.now())))
+    Ok(Json(JobView::new(&session.skip_window(&name).await?, session.now())))
 }
 
 #[derive(Default, Serialize, Deserialize, ToSchema)]
@@ -55,5 +55,5 @@ pub struct Unparking {
 #[utoipa::path(post, path = "/jobs/{name}/unpark", params(("name" = String, Path)), request_body = Option<Unparking>, responses((status = 200, description = "The job", body = JobView)))]
 pub async fn unpark_job(Extension(session): Caller, Path(name): Path<String>, body: Bytes) -> Answer<Json<JobView>> {
     let Unparking { backlog } = super::optional(&body)?;
-    Ok(Json(JobView::new(session.unpark_job(&name, backlog.unwrap_or(Backlog::All)).await?, session.now())))
+    Ok(Json(JobView::new(&session.unpark_job(&name, backlog.unwrap_or(Backlog::All)).await?, session.now())))
 }

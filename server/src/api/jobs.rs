@@ -50,7 +50,7 @@ pub struct JobView {
 }
 
 impl JobView {
-    pub fn new(job: Job, now: Timestamp) -> Self {
+    pub fn new(job: &Job, now: Timestamp) -> Self {
         let own = job.own.as_ref();
         Self {
             id: job.id,
@@ -67,11 +67,11 @@ impl JobView {
             schedule: job.starts(),
             queue: own.map(|own| own.queue.clone()),
             cluster: job.place().map(str::to_owned),
-            source: job.reads,
-            target: job.writes,
-            namespace: job.namespace,
-            holds: job.holds,
-            name: job.name,
+            source: job.reads.clone(),
+            target: job.writes.clone(),
+            namespace: job.namespace.clone(),
+            holds: job.holds.clone(),
+            name: job.name.clone(),
         }
     }
 }
@@ -94,7 +94,7 @@ pub async fn list(Extension(session): Caller, Query(query): Query<JobsQuery>) ->
     let mut jobs = session.jobs().await?;
     jobs.sort_by_cached_key(|job| job.id);
     let mut jobs = jobs.into_iter().filter(|job| Some(job.id) > query.cursor);
-    let items: Vec<_> = jobs.by_ref().take(limit).map(|job| JobView::new(Job::clone(&job), session.now())).collect();
+    let items: Vec<_> = jobs.by_ref().take(limit).map(|job| JobView::new(&job, session.now())).collect();
     Ok(Json(Page { next: jobs.next().and(items.last()).map(|last| last.id.to_string()), items }))
 }
 
@@ -103,14 +103,14 @@ pub async fn list(Extension(session): Caller, Query(query): Query<JobsQuery>) ->
 /// Here and below, a name that an own and a watched job share means the own one.
 #[utoipa::path(get, path = "/jobs/{name}", operation_id = "getJob", params(("name" = String, Path)), responses((status = 200, description = "The job", body = JobView)))]
 pub async fn get(Extension(session): Caller, Path(name): Path<String>) -> Answer<Json<JobView>> {
-    Ok(Json(JobView::new(session.job_named(&name).await?, session.now())))
+    Ok(Json(JobView::new(&session.job_named(&name).await?, session.now())))
 }
 
 /// Delete a job and all of its history
 #[utoipa::path(delete, path = "/jobs/{name}", operation_id = "deleteJob", params(("name" = String, Path)), responses((status = 202, description = "The job, which is removed in the background", body = JobView)))]
 pub async fn delete(Extension(session): Caller, Path(name): Path<String>) -> Answer<(StatusCode, Json<JobView>)> {
     let job = session.delete_job(session.job_named(&name).await?.id).await?;
-    Ok((StatusCode::ACCEPTED, Json(JobView::new(job, session.now()))))
+    Ok((StatusCode::ACCEPTED, Json(JobView::new(&job, session.now()))))
 }
 
 #[derive(Serialize, ToSchema)]

@@ -1,4 +1,4 @@
-//! The two databases behind one interface. They differ only in how a write begins, and in upkeep.
+//! The two databases behind one interface. They differ in how a write begins, in upkeep, and in little else.
 
 use std::ops::{Deref, DerefMut};
 use std::path::PathBuf;
@@ -113,6 +113,10 @@ async fn on_postgres(connection: &mut PgConnection, sql: Sql) -> Result<Rows> {
 }
 
 impl Conn {
+    pub(crate) fn is_postgres(&self) -> bool {
+        matches!(self.0, Driver::PostgresRead(_) | Driver::PostgresWrite(_))
+    }
+
     pub async fn all<T>(&mut self, sql: Sql, read: impl FnMut(&mut Row) -> Result<T>) -> Result<Vec<T>> {
         self.fetch(sql).await?.read(read)
     }

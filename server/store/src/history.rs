@@ -29,13 +29,12 @@ impl Selection {
     /// One query for each range of an index, joined by `UNION ALL`. Each gives `id`, `scheduled_at` and `state`.
     pub(crate) fn ranges(&self, rest: &Sql) -> Sql {
         let of_job = |job: Sql| {
-            let range = |(kind, state): (&RunKind, &State)| {
-                let range = format!("kind = {} AND state = {}", kind_code(*kind), state_code(*state));
+            let range = |(kind, state)| {
+                let range = format!("kind = {kind} AND state = {state}");
                 let select = sql!("SELECT * FROM (SELECT id, scheduled_at, state FROM runs WHERE").then(job.clone());
                 select.then(range.as_str()).then(rest.clone()).then(") AS one_range")
             };
-            let ranges = self.kinds.iter().flat_map(|kind| self.states.iter().map(move |state| (kind, state)));
-            Sql::join(ranges.map(range), "UNION ALL")
+            Sql::join(self.pairs().map(range), "UNION ALL")
         };
         match self.jobs.as_deref() {
             None => of_job(Sql::default()),
@@ -67,13 +66,34 @@ impl Selection {
         self.ranges(&rest.then(newest.clone())).then(newest)
     }
 
-    /// What `select` gives for each job, oldest first. One union of all their ranges would take far longer.
-    async fn places(&self, conn: &mut Conn, select: impl Fn(&Self) -> Sql) -> Result<Vec<(Cursor, State)>> {
-        let statements = match &self.jobs {
+    /// The same for several jobs on PostgreSQL, which takes longer to set up a part of a union than to read it.
+    fn lateral_ranges(&self, jobs: &[JobId], rest: &Sql) -> Sql {
+        let pairs = self.pairs().map(|(kind, state)| format!("({kind}, {state})")).collect::<Vec<_>>().join(", ");
+        let select = format!(
+            "SELECT one_range.* FROM jobs AS chosen CROSS JOIN (VALUES {pairs}) AS pair CROSS JOIN LATERAL (
+            SELECT id, scheduled_at, state FROM runs WHERE job_id = chosen.id AND kind = pair.column1 AND state = pair.column2"
+        );
+        sql!(select).then(rest.clone()).then(") AS one_range WHERE chosen.id IN").then(Sql::list(jobs.iter().copied()))
+    }
+
+    /// The codes of each kind with each state.
+    fn pairs(&self) -> impl Iterator<Item = (i64, i64)> {
+        self.kinds.iter().flat_map(|kind| self.states.iter().map(|state| (kind_code(*kind), state_code(*state))))
+    }
+
+    /// Oldest first, what the ranges give that meet `rest`. `cut` ends each range, and may end their union too.
+    async fn places(&self, conn: &mut Conn, rest: Sql, cut: Sql) -> Result<Vec<(Cursor, State)>> {
+        let rest = rest.then(cut.clone());
+        let ranges = match self.jobs.as_deref() {
             _ if self.is_empty() => Vec::new(),
-            Some(jobs) => jobs.iter().map(|job| select(&Self { jobs: Some(vec![*job]), ..self.clone() })).collect(),
-            None => vec![select(self)],
+            Some(jobs @ [_, _, ..]) if conn.is_postgres() => vec![self.lateral_ranges(jobs, &rest)],
+            // One union of all their ranges would take far longer.
+            Some(jobs) => {
+                jobs.iter().map(|job| Self { jobs: Some(vec![*job]), ..self.clone() }.ranges(&rest)).collect()
+            }
+            None => vec![self.ranges(&rest)],
         };
+        let statements = ranges.into_iter().map(|ranges| ranges.then(cut.clone())).collect();
         let read = |row: &mut Row| Ok((Cursor { id: row.get()?, scheduled_at: row.get()? }, row.get()?));
         let mut places = conn.gather(statements, read).await?;
         places.sort_unstable_by_key(|(place, _)| (place.scheduled_at, place.id));
@@ -123,7 +143,7 @@ pub async fn slice_floor(
 ) -> Result<Option<Cursor>> {
     let nth =
         selection.between(cursor, None).then(NEWEST_FIRST).then(sql!("LIMIT 1 OFFSET CAST(? AS BIGINT) + 0", rows - 1));
-    Ok(selection.places(conn, |one| one.ranges(&nth)).await?.pop().map(|(place, _)| place))
+    Ok(selection.places(conn, nth, Sql::default()).await?.pop().map(|(place, _)| place))
 }
 
 /// The runs of a slice that meet the conditions, newest first. Of the input and the log, only that there is one is looked at.
@@ -137,7 +157,7 @@ pub async fn matching(
     let rest = conditions
         .iter()
         .fold(selection.between(cursor, floor), |rest, condition| rest.then("AND").then(clause(condition)));
-    Ok(selection.places(conn, |one| one.newest(rest.clone(), limit)).await?.into_iter().rev().take(limit).collect())
+    Ok(selection.places(conn, rest, sql!(NEWEST_FIRST).limit(limit)).await?.into_iter().rev().take(limit).collect())
 }
 
 fn clause(condition: &Condition) -> Sql {
@@ -185,6 +205,5 @@ fn clause(condition: &Condition) -> Sql {
 /// The place of the selection's run after its `count` oldest.
 pub async fn after_oldest(conn: &mut Conn, selection: &Selection, count: usize) -> Result<Option<Cursor>> {
     let oldest = sql!("ORDER BY scheduled_at, id").limit(count + 1);
-    let select = |one: &Selection| one.ranges(&one.between(None, None).then(oldest.clone())).then(oldest.clone());
-    Ok(selection.places(conn, select).await?.get(count).map(|(place, _)| *place))
+    Ok(selection.places(conn, selection.between(None, None), oldest).await?.get(count).map(|(place, _)| *place))
 }

@@ -118,6 +118,12 @@ pub async fn named(conn: &mut Conn, name: &str) -> Result<Vec<Job>> {
     Ok(jobs)
 }
 
+/// Of all jobs that have one of these names.
+pub async fn ids_named(conn: &mut Conn, names: &[String]) -> Result<Vec<JobId>> {
+    let select = sql!("SELECT id FROM jobs WHERE removal IS NULL AND name IN");
+    conn.gather(select.for_each_few(names.iter().map(String::as_str)), Row::get).await
+}
+
 pub async fn with_hold_ended(conn: &mut Conn, now: Timestamp) -> Result<Vec<Job>> {
     conn.all(select(sql!("hold_ends_at <= ?", now)), read).await
 }
@@ -141,8 +147,7 @@ pub async fn distinct(conn: &mut Conn, column: &'static str, holding: &str, limi
 }
 
 pub async fn ids(conn: &mut Conn, source: Source, namespace: &str, names: &[&str]) -> Result<Vec<(String, JobId)>> {
-    // Joining the empty text keeps the planner on the index of names.
-    let select = "SELECT name, id FROM jobs WHERE source || '' = ? AND namespace = ? AND removal IS NULL AND name IN";
+    let select = "SELECT name, id FROM jobs WHERE source = ? AND namespace = ? AND removal IS NULL AND name IN";
     let select = sql!(select, source.word, namespace).for_each_few(names.iter().copied());
     conn.gather(select, |row| Ok((row.get()?, row.get()?))).await
 }
@@ -150,7 +155,7 @@ pub async fn ids(conn: &mut Conn, source: Source, namespace: &str, names: &[&str
 /// How many jobs a namespace has, or how many of one family.
 pub async fn count(conn: &mut Conn, source: Source, namespace: &str, family: Option<&str>) -> Result<i64> {
     let select = sql!(
-        "SELECT COUNT(*) FROM jobs WHERE source = ? AND namespace = ? AND removal IS NULL",
+        "SELECT COUNT(*) FROM jobs WHERE source = ? AND namespace = ? AND removal + 0 IS NULL",
         source.word,
         namespace
     );

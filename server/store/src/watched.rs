@@ -59,7 +59,7 @@ pub async fn open_runs(
     limit: usize,
 ) -> Result<Vec<Run>> {
     let select = format!(
-        "SELECT {} FROM jobs CROSS JOIN runs WHERE source = ? AND namespace = ? AND removal IS NULL AND job_id = jobs.id
+        "SELECT {} FROM jobs CROSS JOIN runs WHERE source = ? AND namespace = ? AND removal + 0 IS NULL AND job_id = jobs.id
         AND kind IN (0, 1) AND state IN (0, 1, 2, 3) AND (state + 0 = 3 OR agent IS NOT NULL OR cancelled_by IS NOT NULL OR ran_in_queue IN",
         *runs::COLUMNS
     );

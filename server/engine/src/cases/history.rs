@@ -26,10 +26,10 @@ pub(super) async fn select(conn: &mut Conn, filter: &RunFilter) -> Result<Select
     if filter.from.zip(filter.to).is_some_and(|(from, to)| to < from) {
         return Err(Error::invalid("The range ends before it starts."));
     }
-    let mut jobs = Vec::from_iter(filter.job_id.filter(|job| job.0 > 0));
-    for name in filter.jobs.iter().filter(|_| filter.job_id.is_none()) {
-        jobs.extend(jobs::named(conn, name).await?.iter().map(|job| job.id));
-    }
+    let mut jobs = match filter.job_id {
+        Some(job) => Vec::from_iter((job.0 > 0).then_some(job)),
+        None => jobs::ids_named(conn, &filter.jobs).await?,
+    };
     jobs.sort();
     jobs.dedup();
     let mut selection = Selection {

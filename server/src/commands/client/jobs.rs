@@ -99,7 +99,7 @@ impl Command {
                     jobs.extend(page.items);
                     cursor = page.next;
                 }
-                jobs.sort_by(|a, b| (a.status, &a.name).cmp(&(b.status, &b.name)));
+                jobs.sort_by_cached_key(|job| (job.status, job.name.clone()));
                 api.show(&jobs, |jobs, zone| job_table(jobs, zone))
             }
             Self::Pause { hold, reason, until } => {
