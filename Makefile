@@ -5,7 +5,7 @@ PYTHON_TOOLS := $(TARGET)/python-tools
 FORMAT := $(words $(wildcard migrations/sqlite/*.sql))
 NODE_MODULES := end2end/node_modules/.package-lock.json
 
-.PHONY: run release dist test test-airflow faults soak fuzz lint format bench peers screenshots stored-format
+.PHONY: run release dist tools test test-airflow faults soak fuzz lint style format bench peers screenshots stored-format
 
 run: release ## Start the demo
 	@$(NEED) python3
@@ -18,8 +18,10 @@ release: ## Build target/release/runboard
 dist: release ## Pack a tarball and a .deb into target/dist
 	packaging/dist $(TARGET)/release/runboard $(TARGET)/dist
 
-test: $(NODE_MODULES) $(PYTHON_TOOLS)/installed ## Run every test, on SQLite and PostgreSQL
+tools: $(NODE_MODULES) $(PYTHON_TOOLS)/installed ## Install what the tests need
 	@$(NEED) cc wasm python3 postgres chromium redis rabbitmq curl nginx
+
+test: tools ## Run every test, on SQLite and PostgreSQL
 	$(WITH_POSTGRES) cargo test --locked --workspace
 	cargo build --locked --workspace
 	cd end2end && PYTHON_TOOLS=$(PYTHON_TOOLS) RUNBOARD_BIN=$(TARGET)/debug/runboard $(WITH_POSTGRES) npx playwright test
@@ -42,11 +44,14 @@ fuzz: ## Fuzz the parsers for five minutes; ARGS="-max_total_time=3600" for long
 	@$(NEED) cc
 	end2end/fuzz/run $(TARGET)/fuzzing $(ARGS)
 
-lint: $(NODE_MODULES) $(PYTHON_TOOLS)/installed ## Check formatting, lints and types in every language
-	@$(NEED) cc wasm clippy
-	cargo fmt --all --check
+lint: style ## Check formatting, lints and types in every language
+	@$(NEED) cc wasm
 	cargo clippy --locked --workspace --all-targets --features runboard-fuzz/libfuzzer -- -D warnings
 	cargo clippy --locked --package runboard-frontend --target wasm32-unknown-unknown -- -D warnings
+
+style: $(NODE_MODULES) $(PYTHON_TOOLS)/installed ## The same, but for Clippy
+	@$(NEED) clippy
+	cargo fmt --all --check
 	end2end/node_modules/.bin/biome ci
 	cd end2end && npx tsc
 	$(PYTHON_TOOLS)/bin/ruff check --line-length 120 examples end2end/support end2end/airflow end2end/peers
