@@ -83,6 +83,8 @@ for (const width of [1440, 390]) {
       await until(async () => (await server.runs("outcome=no_data")).length >= 3);
       expect((await alerts.message(1)).data.summary).toBe("Unusual volume in load: No data, usually about 1.2M");
 
+      // The graph moves on each minute, which must not fall between aiming and clicking.
+      await until(() => new Date().getSeconds() < 40);
       await open("/jobs");
       const [click, row] = [clicker(), page.locator('[data-job="load"]')];
       await expect(row).toContainText("WarningsNo data, usually about 1.2M");
