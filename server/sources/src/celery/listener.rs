@@ -121,12 +121,13 @@ impl<'a> Listener<'a> {
         let (Celery { name, url, tracker, remembered, .. }, sink) = (self.celery, self.sink);
         // So that workers need no `-E`. It lasts only until they restart.
         in_time(self.broker.tell(&command("enable_events", json!({})))).await?;
+        let asked_at = sink.now();
         let (inspection, now) = (Asked::by(self.broker).await?.answers(self.broker).await?, sink.now());
         if inspection.has_unreadable {
             sink.note(Traffic::error("A worker's answer is not JSON. Set task_serializer = \"json\" in Celery.", now));
         }
         remembered.lock().learn(&inspection, |_, state| state == State::Running);
-        tracker.lock().roster.learn(&inspection, now);
+        tracker.lock().roster.learn(&inspection, asked_at);
         let (queues, mut depths) = (tracker.lock().roster.queues.clone(), Depths::new());
         for queue in if queues.is_empty() { ["celery".to_owned()].into() } else { queues } {
             depths.insert(queue.clone(), in_time(self.broker.depth(&queue)).await?);

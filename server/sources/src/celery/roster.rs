@@ -41,10 +41,12 @@ struct Worker {
 }
 
 impl Roster {
-    fn seen(&mut self, name: &str, now: Timestamp) -> Option<&mut Worker> {
+    fn seen(&mut self, name: &str, at: Timestamp) -> Option<&mut Worker> {
         let has_room = self.workers.len() < MOST_WORKERS || self.workers.contains_key(name);
         let worker = has_room.then(|| self.workers.entry(name.to_owned()).or_default())?;
-        (worker.seen_at, worker.has_exited) = (now, false);
+        if at > worker.seen_at {
+            (worker.seen_at, worker.has_exited) = (at, false);
+        }
         Some(worker)
     }
 
@@ -58,11 +60,12 @@ impl Roster {
         }
     }
 
-    pub fn learn(&mut self, inspection: &Inspection, now: Timestamp) {
-        self.workers.retain(|_, worker| now.since(worker.seen_at) < FORGOTTEN_MS);
+    /// Answers are read a while after they were given, so they do not undo what was heard since `asked_at`.
+    pub fn learn(&mut self, inspection: &Inspection, asked_at: Timestamp) {
+        self.workers.retain(|_, worker| asked_at.since(worker.seen_at) < FORGOTTEN_MS);
         for (name, answers) in &inspection.workers {
             answers.queues.iter().flatten().for_each(|queue| self.note_queue(queue));
-            let Some(worker) = self.seen(name, now) else { continue };
+            let Some(worker) = self.seen(name, asked_at) else { continue };
             answers.queues.iter().for_each(|queues| worker.queues.clone_from(queues));
             answers
                 .stats

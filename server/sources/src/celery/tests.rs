@@ -1,3 +1,4 @@
+use model::agent::AgentState;
 use model::run::Run;
 use model::{JobId, Outcome, RunId, State, Timestamp};
 use serde_json::{Value, json};
@@ -92,6 +93,19 @@ fn a_worker_that_is_finishing_its_tasks_or_has_never_answered_gets_longer() {
             tracker.is_missing(&run, &Inspection::default(), &Default::default(), NOW + minutes * model::time::MINUTE)
         };
         assert_eq!([5, 30, 61].map(is_missing), [false, !has_exited, true]);
+    }
+}
+
+#[test]
+fn an_answer_from_before_a_worker_began_to_exit_does_not_bring_it_back() {
+    for (asked_at, state, is_missing) in [(NOW - 500, AgentState::Gone, false), (NOW + 500, AgentState::Working, true)]
+    {
+        let mut tracker = Tracker::default();
+        let (run, _) = after(&mut tracker, &[("started", Value::Null)]);
+        tracker.read(parse(br#"{"type": "worker-offline", "hostname": "w"}"#).remove(0).unwrap(), NOW).unwrap();
+        tracker.roster.learn(&idle("w", 7), asked_at);
+        assert_eq!(tracker.roster.agents(&Inspection::default(), NOW + 1000)[0].state, state);
+        assert_eq!(tracker.is_missing(&run, &Inspection::default(), &Default::default(), NOW + 60_000), is_missing);
     }
 }
 
