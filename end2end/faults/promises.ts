@@ -126,6 +126,9 @@ async function rollupsEqualRows(server: Server, runs: Json[]): Promise<void> {
       assert.equal(counts[status], rows.length, `The count of ${status} runs of ${job || "all jobs"} is wrong.`);
     }
   }
+  for (const { name, queued } of (await server.get("/queues")).items) {
+    assert.equal(queued, 0, `The queue ${name} counts runs that have left it.`);
+  }
 }
 
 /** Lets all work end, checks every promise, and says what there was to check. */

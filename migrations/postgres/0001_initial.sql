@@ -156,6 +156,9 @@ CREATE TABLE job_summaries (
     oldest_scheduled BIGINT,
     oldest_queued BIGINT,
     oldest_parked BIGINT,
+    scheduled_runs BIGINT NOT NULL DEFAULT 0,
+    queued_runs BIGINT NOT NULL DEFAULT 0,
+    parked_runs BIGINT NOT NULL DEFAULT 0,
     retrying BIGINT NOT NULL DEFAULT 0,
     holding BIGINT NOT NULL DEFAULT 0,
     -- The job's priority, negated, so that one index gives the order of dispatch.

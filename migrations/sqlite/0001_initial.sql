@@ -157,6 +157,9 @@ CREATE TABLE job_summaries (
     oldest_scheduled INTEGER,
     oldest_queued INTEGER,
     oldest_parked INTEGER,
+    scheduled_runs INTEGER NOT NULL DEFAULT 0,
+    queued_runs INTEGER NOT NULL DEFAULT 0,
+    parked_runs INTEGER NOT NULL DEFAULT 0,
     retrying INTEGER NOT NULL DEFAULT 0,
     holding INTEGER NOT NULL DEFAULT 0,
     -- The job's priority, negated, so that one index gives the order of dispatch.

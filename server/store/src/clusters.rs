@@ -85,8 +85,7 @@ pub async fn with_queued_runs(conn: &mut Conn) -> Result<Vec<String>> {
 pub async fn loads(conn: &mut Conn) -> Result<Vec<(String, [i64; 3])>> {
     let select =
         "SELECT cluster, CAST(SUM(named) AS BIGINT), CAST(SUM(running) AS BIGINT), CAST(SUM(queued) AS BIGINT) FROM (
-        SELECT cluster, 1 - retired AS named, 0 AS running, CASE WHEN oldest_queued IS NULL THEN 0 ELSE
-            (SELECT COUNT(*) FROM runs WHERE runs.job_id = jobs.id AND state + 0 < 3 AND state = 1) END AS queued
+        SELECT cluster, 1 - retired AS named, 0 AS running, queued_runs AS queued
         FROM jobs CROSS JOIN job_summaries WHERE job_id = id AND cluster IS NOT NULL AND removal IS NULL
         UNION ALL SELECT ran_on_cluster, 0, 1, 0 FROM runs WHERE state = 3 AND external_id IS NULL AND agent IS NOT NULL
         ) AS parts GROUP BY cluster HAVING SUM(named + running + queued) > 0";

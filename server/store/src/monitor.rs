@@ -20,14 +20,19 @@ pub const WAITING: [State; 3] = [State::Queued, State::Parked, State::Scheduled]
 
 /// For each job, how many of its runs are in each of [`WAITING`], and the first of them all.
 pub async fn waiting_counts(conn: &mut Conn, jobs: &[JobId]) -> Result<Vec<(JobId, [i64; 3], Option<RunId>)>> {
-    let ranges = WAITING
-        .map(|state| format!("FROM runs WHERE job_id = jobs.id AND state + 0 < 3 AND state = {}", state_code(state)));
-    let counts = ranges.each_ref().map(|range| format!("(SELECT COUNT(*) {range})")).join(", ");
-    let firsts =
-        ranges.map(|range| format!("(SELECT runs.id {range} ORDER BY scheduled_at, runs.id LIMIT 1)")).join(", ");
-    let select = |list| sql!(format!("SELECT id, {counts}, COALESCE({firsts}) FROM jobs WHERE id IN")).then(list);
+    let first = |state| {
+        format!(
+            "(SELECT id FROM runs WHERE runs.job_id = job_summaries.job_id AND state + 0 < 3 AND state = {}
+              ORDER BY scheduled_at, id LIMIT 1)",
+            state_code(state)
+        )
+    };
+    let select = sql!(format!(
+        "SELECT job_id, queued_runs, parked_runs, scheduled_runs, COALESCE({}) FROM job_summaries WHERE job_id IN",
+        WAITING.map(first).join(", ")
+    ));
     let read = |row: &mut Row| Ok((row.get()?, [row.get()?, row.get()?, row.get()?], row.get()?));
-    conn.gather(Sql::around_each_few(jobs.iter().copied(), select), read).await
+    conn.gather(select.for_each_few(jobs.iter().copied()), read).await
 }
 
 /// A job's runs in one open state, oldest first, leaving out those made after `newest`.

@@ -18,8 +18,7 @@ pub async fn save(tx: &mut Tx, Queue { name, limit, paused_by }: &Queue) -> Resu
 
 /// Each queue that a job names, with the number of its queued runs and the time of the oldest.
 pub async fn depths(conn: &mut Conn) -> Result<Vec<(String, i64, Option<Timestamp>)>> {
-    let select = "SELECT queue, CAST(SUM(CASE WHEN oldest_queued IS NULL THEN 0 ELSE
-        (SELECT COUNT(*) FROM runs WHERE runs.job_id = jobs.id AND state + 0 < 3 AND state = 1) END) AS BIGINT), MIN(oldest_queued)
+    let select = "SELECT queue, CAST(SUM(queued_runs) AS BIGINT), MIN(oldest_queued)
         FROM jobs CROSS JOIN job_summaries WHERE job_id = id AND queue IS NOT NULL
         AND (retired = 0 OR oldest_queued IS NOT NULL) GROUP BY queue";
     conn.all(sql!(select), |row| Ok((row.get()?, row.get()?, row.get()?))).await

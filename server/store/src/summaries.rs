@@ -1,5 +1,9 @@
 //! Each job's summary row.
 
+use std::collections::BTreeMap;
+use std::sync::LazyLock;
+
+use model::run::Run;
 use model::summary::{Activity, JobSummary, RecentRun, Waiting};
 use model::{JobId, Result, RunId, Timestamp};
 
@@ -87,8 +91,39 @@ pub async fn save_activities(tx: &mut Tx, activities: &[(JobId, Activity)]) -> R
         .await
 }
 
-/// Looks up anew what the open runs of these jobs add up to.
-pub async fn refresh_waiting(tx: &mut Tx, jobs: &[JobId]) -> Result<()> {
+/// For each job whose open runs have changed, how many more of them are scheduled, queued and parked.
+#[derive(Default)]
+pub struct WaitingChanges(BTreeMap<JobId, [i64; 3]>);
+
+impl WaitingChanges {
+    pub fn add(&mut self, run: &Run) {
+        self.count(run, 1);
+    }
+
+    pub fn remove(&mut self, run: &Run) {
+        self.count(run, -1);
+    }
+
+    fn count(&mut self, run: &Run, sign: i64) {
+        if run.state().is_waiting() {
+            self.0.entry(run.job_id).or_default()[state_code(run.state()) as usize] += sign;
+        } else if run.retry > 0 || run.writes.is_some() {
+            self.0.entry(run.job_id).or_default();
+        }
+    }
+
+    /// The counts are added to, since a backlog may be long. The rest is looked up anew, so the runs are saved first.
+    pub async fn save(self, tx: &mut Tx) -> Result<()> {
+        let mut alike: BTreeMap<[i64; 3], Vec<JobId>> = BTreeMap::new();
+        self.0.into_iter().for_each(|(job, more)| alike.entry(more).or_default().push(job));
+        let statements = alike.into_iter().flat_map(|([scheduled, queued, parked], jobs)| {
+            sql!(UPDATE_WAITING.as_str(), scheduled, queued, parked).for_each_few(jobs)
+        });
+        tx.execute_all(statements.collect()).await
+    }
+}
+
+static UPDATE_WAITING: LazyLock<String> = LazyLock::new(|| {
     let oldest = |state: i64| {
         format!(
             "(SELECT scheduled_at FROM runs WHERE runs.job_id = job_summaries.job_id AND state + 0 < 3 AND state = {state}
@@ -102,9 +137,9 @@ pub async fn refresh_waiting(tx: &mut Tx, jobs: &[JobId]) -> Result<()> {
     };
     let [scheduled, queued, parked] = [0, 1, 2].map(oldest);
     let [retrying, holding] = ["retry > 0", "writes IS NOT NULL"].map(any);
-    let update = format!(
+    format!(
         "UPDATE job_summaries {REVISE_SUMMARY} oldest_scheduled = {scheduled}, oldest_queued = {queued}, oldest_parked = {parked},
+        scheduled_runs = scheduled_runs + ?, queued_runs = queued_runs + ?, parked_runs = parked_runs + ?,
         retrying = {retrying}, holding = {holding} WHERE job_id IN"
-    );
-    tx.execute_all(sql!(update).for_each_few(jobs.iter().copied())).await
-}
+    )
+});

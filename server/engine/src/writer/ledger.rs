@@ -246,7 +246,7 @@ impl Ledger {
     }
 
     async fn write_runs(&mut self, changes: Vec<Change>, watermarks: BTreeMap<JobId, Timestamp>) -> Result<()> {
-        let (mut totals, mut waiting_changed) = (rollups::Deltas::default(), BTreeSet::new());
+        let (mut totals, mut waiting) = (rollups::Deltas::default(), summaries::WaitingChanges::default());
         let mut active: BTreeMap<JobId, Vec<(Option<&Run>, &Run)>> =
             watermarks.keys().map(|job| (*job, Vec::new())).collect();
         let removed = changes
@@ -258,17 +258,14 @@ impl Ledger {
             if before.as_ref().zip(after.as_ref()).is_some_and(|(before, after)| only_shows_life(before, after)) {
                 continue;
             }
-            before.iter().for_each(|run| totals.remove(run));
-            after.iter().for_each(|run| totals.add(run));
-            waiting_changed.extend(
-                before
-                    .iter()
-                    .chain(after)
-                    .filter(|run| run.state().is_waiting() || run.retry > 0 || run.writes.is_some())
-                    .map(|run| run.job_id),
-            );
+            if let Some(run) = before {
+                totals.remove(run);
+                waiting.remove(run);
+            }
             self.wake.pages = true;
             if let Some(run) = after {
+                totals.add(run);
+                waiting.add(run);
                 Activity::counts(run).then(|| active.entry(run.job_id).or_default().push((before.as_ref(), run)));
                 self.wake.scheduler |= !run.is_watched() && run.state() == State::Scheduled;
                 if before.as_ref().map(turn).unwrap_or_default() != turn(run) && !run.is_backdated() {
@@ -296,7 +293,7 @@ impl Ledger {
         )
         .await?;
         totals.save(&mut self.tx).await?;
-        summaries::refresh_waiting(&mut self.tx, &Vec::from_iter(waiting_changed)).await?;
+        waiting.save(&mut self.tx).await?;
 
         let mut activities = summaries::activities(&mut self.tx, &Vec::from_iter(active.keys().copied())).await?;
         for (job, activity) in &mut activities {

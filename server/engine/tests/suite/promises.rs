@@ -12,6 +12,7 @@ use model::run::{Lane, Run, RunKind, Trigger, Window};
 use model::time::{HOUR, MINUTE};
 use model::{Error, Outcome, State, Status};
 use runboard_engine::Restart;
+use store::monitor::{WAITING, waiting_counts};
 
 use crate::app::{MockAgent, STEP, TestApp, at};
 use crate::windows::WRITE;
@@ -38,6 +39,7 @@ async fn whatever_is_done_limits_hold_and_all_work_ends(app: TestApp) {
         assert!(!matches!(refused, Err(Error::Storage(_))), "{refused:?}");
         let runs = app.every_run().await;
         check(&runs, &before);
+        check_counts(&app, &runs).await;
         before = runs;
     }
 
@@ -116,6 +118,16 @@ async fn do_something(app: &TestApp, agent: &mut MockAgent, runs: &[Run], random
         }
     }
     Ok(())
+}
+
+async fn check_counts(app: &TestApp, runs: &[Run]) {
+    let jobs = Vec::from_iter(runs.iter().map(|run| run.job_id).collect::<HashSet<_>>());
+    let stored = waiting_counts(&mut app.db.read().await.unwrap(), &jobs).await.unwrap();
+    assert_eq!(stored.len(), jobs.len());
+    for (job, counts, _) in stored {
+        let count = |state| runs.iter().filter(|run| run.job_id == job && run.state() == state).count() as i64;
+        assert_eq!(counts, WAITING.map(count));
+    }
 }
 
 fn check(runs: &[Run], before: &[Run]) {
