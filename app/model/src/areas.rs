@@ -16,7 +16,7 @@ use crate::filter::RunFilter;
 use crate::history::{Cursor, Effort, Graph, GraphSpan, Histogram, NamedRun, RunPage, SavedView, Shelf, Survey, Tally};
 use crate::import::Import;
 use crate::incident::{Incident, IncidentDetail, IncidentStatus};
-use crate::job::{Job, JobFolder, Version};
+use crate::job::{Job, JobFolder, Listed, Version};
 use crate::log::{LogFilter, LogPage, LogWindow};
 use crate::monitor::{Active, ActiveRun, Completed, QueueDetail, QueueReport, Stall};
 use crate::query::Answer;
@@ -61,7 +61,7 @@ pub struct Names {
 #[async_trait]
 pub trait Jobs: Send + Sync {
     /// In order of name, whatever its letter case.
-    async fn jobs(&self) -> Result<Vec<Arc<Job>>>;
+    async fn jobs(&self) -> Result<Arc<Vec<Listed>>>;
     async fn job(&self, id: JobId) -> Result<Job>;
     /// An own job if there is one of that name, and otherwise a watched one.
     async fn job_named(&self, name: &str) -> Result<Job>;

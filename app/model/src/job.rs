@@ -1,3 +1,5 @@
+use std::sync::Arc;
+
 use crate::definition::Endpoint;
 use crate::hold::{Hold, HoldKind};
 use crate::source::Source;
@@ -48,6 +50,38 @@ pub struct Job {
     pub is_stranded: bool,
     /// This server can reach the system that runs it. Looked up too.
     pub is_connected: bool,
+}
+
+/// An entry in the list of all jobs. It has what pages filter and count by, so that they need not visit each job.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Listed {
+    job: Arc<Job>,
+    status: JobStatus,
+    behind_since: Option<Timestamp>,
+}
+
+impl Listed {
+    pub fn status(&self) -> JobStatus {
+        self.status
+    }
+
+    pub fn backlog_ms(&self, now: Timestamp) -> i64 {
+        self.behind_since.map_or(0, |oldest| now.since(oldest))
+    }
+}
+
+impl From<Job> for Listed {
+    fn from(job: Job) -> Self {
+        Self { status: job.status(), behind_since: job.behind_since(), job: Arc::new(job) }
+    }
+}
+
+impl std::ops::Deref for Listed {
+    type Target = Job;
+
+    fn deref(&self) -> &Job {
+        &self.job
+    }
 }
 
 /// How far a job's windows have come.
@@ -179,11 +213,14 @@ impl Job {
 
     /// The age of the oldest work that is due and not done.
     pub fn backlog_ms(&self, now: Timestamp) -> i64 {
-        let oldest = match self.progress {
+        self.behind_since().map_or(0, |oldest| now.since(oldest))
+    }
+
+    fn behind_since(&self) -> Option<Timestamp> {
+        match self.progress {
             Some(progress) => progress.due_at.filter(|_| self.why_not_own().is_none()),
             None => self.summary.activity.watermark.or(self.summary.waiting.oldest()),
-        };
-        oldest.map_or(0, |oldest| now.since(oldest))
+        }
     }
 
     /// Why Runboard cannot execute its steps, if it cannot.

@@ -91,11 +91,11 @@ pub struct JobsQuery {
 pub async fn list(Extension(session): Caller, Query(query): Query<JobsQuery>) -> Answer<Json<Page<JobView>>> {
     let limit = Some(query.limit.unwrap_or(1000)).filter(|limit| (1..=MAX_PAGE_JOBS).contains(limit));
     let limit = limit.ok_or_else(|| Error::Invalid(format!("limit must be between 1 and {MAX_PAGE_JOBS}.")))?;
-    let mut jobs = session.jobs().await?;
+    let (all, now) = (session.jobs().await?, session.now());
+    let mut jobs = Vec::from_iter(all.iter().filter(|job| Some(job.id) > query.cursor));
     jobs.sort_by_cached_key(|job| job.id);
-    let mut jobs = jobs.into_iter().filter(|job| Some(job.id) > query.cursor);
-    let items: Vec<_> = jobs.by_ref().take(limit).map(|job| JobView::new(&job, session.now())).collect();
-    Ok(Json(Page { next: jobs.next().and(items.last()).map(|last| last.id.to_string()), items }))
+    let items = Vec::from_iter(jobs.iter().take(limit).map(|job| JobView::new(job, now)));
+    Ok(Json(Page { next: jobs.get(limit).and(items.last()).map(|last| last.id.to_string()), items }))
 }
 
 /// Read a job

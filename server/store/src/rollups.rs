@@ -85,6 +85,11 @@ fn cover(from: Timestamp, to: Timestamp, widths: &[i64]) -> Vec<Piece> {
     pieces
 }
 
+/// It is checked once, and spares an empty piece a look into the index for each job, kind and state.
+fn unless_empty(from: Timestamp, to: Timestamp) -> Sql {
+    sql!("AND ? < ?", from, to)
+}
+
 /// Rows of `job_id, at, state, runs, items` that hold each selected run once, none spanning two buckets of `step`.
 /// For a graph they have items, and take in the runs that were purged.
 fn parts(selection: &Selection, step: i64, for_graph: bool) -> Sql {
@@ -104,15 +109,17 @@ fn parts(selection: &Selection, step: i64, for_graph: bool) -> Sql {
             "SELECT {job} AS job_id, scheduled_at AS at, state, 1 AS runs, {items} AS items FROM runs
              WHERE kind IN {kinds} AND state IN {states} AND scheduled_at >= ? AND scheduled_at < ?"
         );
-        sql!(text, from, to).then(only_jobs)
+        sql!(text, from, to).then(only_jobs).then(unless_empty(from, to))
     };
+    let has_all_endings = State::all().all(|state| !state.has_ended() || selection.states.contains(&state));
+    let only_states = if has_all_endings { String::new() } else { format!("AND state + 0 IN {}", states(true)) };
     let from_totals = |width: i64, from: Timestamp, to: Timestamp| {
         let text = format!(
             "SELECT job_id, bucket, state, runs, items FROM rollups
-             WHERE width = {width} AND bucket >= ? AND bucket < ? AND kind + 0 IN {kinds} AND state + 0 IN {} AND job_id IN",
-            states(true)
+             WHERE width = {width} AND bucket >= ? AND bucket < ? AND kind + 0 IN {kinds} {only_states} AND job_id IN"
         );
-        sql!(text, from, to).then(Sql::list(selection.jobs.as_deref().unwrap_or(&[ALL_JOBS]).iter().copied()))
+        let jobs = Sql::list(selection.jobs.as_deref().unwrap_or(&[ALL_JOBS]).iter().copied());
+        sql!(text, from, to).then(jobs).then(unless_empty(from, to))
     };
     let widths: Vec<i64> = WIDTHS.into_iter().filter(|width| step % width == 0).collect();
     let ended = cover(selection.from, selection.to, &widths).into_iter().map(|piece| match piece {

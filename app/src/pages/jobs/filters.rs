@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use leptos::prelude::*;
-use model::job::Job;
+use model::job::Listed;
 
 use super::query::{FILTERS, JobsQuery, PLACES};
 use crate::Viewer;
@@ -11,12 +11,12 @@ use crate::components::badge::Look;
 use crate::components::dialog::text_field;
 use crate::components::filters::{checklist, group, panel};
 
-pub(super) fn dialog(viewer: &Viewer, query: &JobsQuery, jobs: &[std::sync::Arc<Job>]) -> AnyView {
+pub(super) fn dialog(viewer: &Viewer, query: &JobsQuery, jobs: &[Listed]) -> AnyView {
     let here = &query.link;
     let field = |key: &'static str, label: &'static str, example| {
         text_field(key, label, here.get(key).map(str::to_owned), example)
     };
-    let statuses: BTreeSet<_> = jobs.iter().map(|job| job.status()).chain(query.statuses.iter().copied()).collect();
+    let statuses: BTreeSet<_> = jobs.iter().map(Listed::status).chain(query.statuses.iter().copied()).collect();
     let statuses =
         statuses.into_iter().map(|status| (status.as_str().to_owned(), Look::of_job(status).label.to_owned()));
     let places = PLACES.map(|(key, label, of)| {

@@ -36,7 +36,8 @@ pub async fn page(viewer: &Viewer, query: &str) -> Result<String> {
     jobs.iter().for_each(|job| *statuses.entry(job.status()).or_insert(0) += 1);
     let matching = query.narrowed_and_sorted(&jobs, viewer.now);
     let page_number = query.page.min(matching.len().div_ceil(PAGE_JOBS)).max(1);
-    let shown = Vec::from_iter(matching.iter().skip((page_number - 1) * PAGE_JOBS).take(PAGE_JOBS).copied().cloned());
+    let shown =
+        Vec::from_iter(matching.iter().skip((page_number - 1) * PAGE_JOBS).take(PAGE_JOBS).map(|job| Job::clone(job)));
     let shares_name = |job: &Job| {
         let lowered = job.name.to_lowercase();
         let from_it = jobs[jobs.partition_point(|other| other.name.to_lowercase() < lowered)..].iter();

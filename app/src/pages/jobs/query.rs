@@ -2,11 +2,10 @@
 
 use std::cmp::Reverse;
 use std::ops::Range;
-use std::sync::Arc;
 
 use model::definition::Endpoint;
 use model::history::GraphSpan;
-use model::job::{Job, JobStatus, UP_TO_DATE_MS};
+use model::job::{Job, JobStatus, Listed, UP_TO_DATE_MS};
 use model::summary::{Activity, RecentRun};
 use model::time::{DAY, HOUR};
 use model::typed::{parse_day, parse_duration, parse_time};
@@ -85,6 +84,8 @@ pub(super) const FILTERS: [(&str, &str); 8] = [
     ("target", "Target is"),
 ];
 
+const EVER: Range<Timestamp> = Timestamp::MIN..Timestamp::MAX;
+
 type Place = (&'static str, &'static str, fn(&Job) -> Option<&str>);
 
 pub(super) const PLACES: [Place; 3] = [
@@ -112,8 +113,7 @@ impl JobsQuery {
         let sort = link
             .get("sort")
             .map_or(Some(Column::Status), |key| Column::ALL.into_iter().find(|column| column.key() == key));
-        let (mut backlog, mut created, mut problems, zone) =
-            (0..i64::MAX, Timestamp::MIN..Timestamp::MAX, Vec::new(), &*viewer.zone);
+        let (mut backlog, mut created, mut problems, zone) = (0..i64::MAX, EVER, Vec::new(), &*viewer.zone);
         for (key, label, text) in FILTERS.iter().filter_map(|(key, label)| Some((*key, label, link.get(key)?))) {
             let read = match key {
                 "backlog_over" => parse_duration(text).map(|least| backlog.start = least + 1),
@@ -141,18 +141,19 @@ impl JobsQuery {
     }
 
     /// Each column's natural order puts first what most needs a look. Names, by which `all` is sorted, break ties.
-    pub fn narrowed_and_sorted<'a>(&self, all: &'a [Arc<Job>], now: Timestamp) -> Vec<&'a Job> {
-        let mut jobs = Vec::from_iter(all.iter().map(Arc::as_ref));
+    pub fn narrowed_and_sorted<'a>(&self, all: &'a [Listed], now: Timestamp) -> Vec<&'a Listed> {
+        let mut jobs = Vec::from_iter(all);
         let search = self.link.get("q").unwrap_or_default().to_lowercase();
+        let words = Vec::from_iter(search.split_whitespace());
         let places = Vec::from_iter(PLACES.iter().filter(|(key, ..)| self.link.get(key).is_some()));
         jobs.retain(|job| {
             (self.statuses.is_empty() || self.statuses.contains(&job.status()))
                 && self.backlog.contains(&job.backlog_ms(now))
-                && self.created.contains(&job.created_at)
+                && (self.created == EVER || self.created.contains(&job.created_at))
                 && places.iter().all(|(key, _, of)| self.link.all(key).any(|name| of(job) == Some(name)))
-                && search.split_whitespace().all(|word| job.name.to_lowercase().contains(word))
+                && words.iter().all(|word| job.name.to_lowercase().contains(word))
         });
-        let backlog = |job: &Job| Reverse(job.backlog_ms(now) / UP_TO_DATE_MS);
+        let backlog = |job: &Listed| Reverse(job.backlog_ms(now) / UP_TO_DATE_MS);
         let by_name = |endpoint: Option<&Endpoint>| endpoint.map(|endpoint| endpoint.name.to_lowercase());
         match self.sort {
             Column::Job => {}

@@ -29,6 +29,7 @@ impl Session {
 }
 
 /// The own jobs whose cluster is stopped or has no live agent.
+#[derive(Default, PartialEq)]
 pub(super) struct Stranded {
     served: BTreeSet<String>,
 }

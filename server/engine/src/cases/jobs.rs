@@ -5,7 +5,7 @@ use async_trait::async_trait;
 use model::access::Permission;
 use model::areas::{JobPlans, Jobs, Names, Troubles};
 use model::history::{Buckets, Graph, GraphSpan};
-use model::job::{Job, JobFolder, Version};
+use model::job::{Job, JobFolder, Listed, Version};
 use model::run::RunKind;
 use model::stats::{StageTime, Timings};
 use model::time::{DAY, HOUR, MINUTE};
@@ -36,7 +36,7 @@ fn buckets(job: &Job, span: GraphSpan, now: Timestamp) -> Buckets {
 
 #[async_trait]
 impl Jobs for Session {
-    async fn jobs(&self) -> Result<Vec<Arc<Job>>> {
+    async fn jobs(&self) -> Result<Arc<Vec<Listed>>> {
         self.need(Permission::Read)?;
         self.engine.all_jobs().await
     }

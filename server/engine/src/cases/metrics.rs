@@ -6,7 +6,7 @@ use model::areas::{Administration, History, Incidents, Jobs, Monitor};
 use model::cluster::Cluster;
 use model::filter::RunFilter;
 use model::history::Tally;
-use model::job::Job;
+use model::job::Listed;
 use model::queue::QueueLoad;
 use model::retention::Disk;
 use model::run::RunKind;
@@ -17,7 +17,7 @@ use crate::Session;
 pub struct Figures {
     pub ended: Vec<(State, i64)>,
     pub open: Tally,
-    pub jobs: Vec<Arc<Job>>,
+    pub jobs: Arc<Vec<Listed>>,
     pub queues: Vec<QueueLoad>,
     pub clusters: Vec<Cluster>,
     pub unseen_incidents: i64,

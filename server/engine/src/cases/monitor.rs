@@ -1,7 +1,6 @@
 //! What is in progress, what waits and what has just ended.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
-use std::sync::Arc;
 
 use async_trait::async_trait;
 use model::action::Action;
@@ -9,7 +8,7 @@ use model::areas::{History, Jobs, Monitor, Sources};
 use model::cluster::Cluster;
 use model::filter::RunFilter;
 use model::history::{Effort, NamedRun};
-use model::job::Job;
+use model::job::{Job, Listed};
 use model::monitor::{Active, ActiveGroup, ActiveRun, Completed, QueueDetail, QueueReport, Stall, Usual};
 use model::run::{Run, RunKind};
 use model::time::SECOND;
@@ -32,8 +31,8 @@ async fn jobs_of<'a>(conn: &mut Conn, runs: impl Iterator<Item = &'a Run>) -> Re
 }
 
 /// The jobs with queued runs, then with parked ones, then with scheduled ones; each by its oldest.
-fn waiting_jobs(jobs: &[Arc<Job>]) -> Vec<JobId> {
-    let place = |job: &Arc<Job>| {
+fn waiting_jobs(jobs: &[Listed]) -> Vec<JobId> {
+    let place = |job: &Listed| {
         let waiting = &job.summary.waiting;
         let mut oldest = [waiting.queued, waiting.parked, waiting.scheduled].into_iter().enumerate();
         oldest.find_map(|(rank, at)| Some((rank, at?, job.id)))

@@ -165,8 +165,8 @@ impl TestApp {
 
     /// As if its cluster had an agent, which a mock is only while it checks in.
     pub async fn job(&self, name: &str) -> Job {
-        let job = self.admin.jobs().await.unwrap().into_iter().find(|job| job.name == name).unwrap();
-        Job { is_stranded: false, ..std::sync::Arc::unwrap_or_clone(job) }
+        let job = self.admin.jobs().await.unwrap().iter().find(|job| job.name == name).cloned().unwrap();
+        Job { is_stranded: false, ..Job::clone(&job) }
     }
 
     /// The rows of a query's answer.

@@ -40,7 +40,7 @@ async fn a_preview_says_what_applying_does(app: TestApp) {
         .jobs()
         .await
         .unwrap()
-        .into_iter()
+        .iter()
         .filter_map(|job| job.own.clone())
         .map(|own| (own.version, own.retired))
         .collect();
@@ -56,5 +56,5 @@ async fn a_set_with_a_problem_changes_nothing(app: TestApp) {
         let refusal = apply(&app, "set", &[("good", STEP), (name, text)], false).await;
         assert!(matches!(&refusal, Err(Error::Invalid(why)) if why.contains(words)), "{refusal:?}");
     }
-    assert_eq!(app.admin.jobs().await.unwrap(), []);
+    assert_eq!(*app.admin.jobs().await.unwrap(), []);
 }

@@ -106,7 +106,7 @@ async fn pages_counts_and_graphs_equal_a_plain_count_of_the_rows(app: TestApp) {
         assert_eq!(app.admin.survey(&filter, Effort::Usual).await.unwrap().tally, tally(expected.iter()), "{filter:?}");
     }
 
-    let jobs = Vec::from_iter(app.admin.jobs().await.unwrap().into_iter().map(std::sync::Arc::unwrap_or_clone));
+    let jobs = Vec::from_iter(app.admin.jobs().await.unwrap().iter().map(|job| model::job::Job::clone(job)));
     for &span in GraphSpan::ALL {
         for (job, graph) in jobs.iter().zip(app.admin.graphs(&jobs, span).await.unwrap()) {
             let mut expected = vec![0; graph.buckets.count];

@@ -80,7 +80,7 @@ async fn a_deleted_job_leaves_nothing_and_returns_only_with_a_changed_file(app: 
     let steps = json!([{ "name": "a", "status": "finished", "output": [1] }]);
     app.report(json!({ "job": "watched", "external_id": 1, "status": "finished", "log": ["x"], "steps": steps })).await;
     app.report(json!({ "job": "watched", "external_id": 2, "status": "running" })).await;
-    for job in app.admin.jobs().await.unwrap() {
+    for job in app.admin.jobs().await.unwrap().iter() {
         app.admin.delete_job(job.id).await.unwrap();
     }
     while app.engine.tick_removals().await.unwrap() {}
