@@ -98,46 +98,56 @@ impl Write for Reports {
     type Output = Vec<Result<Merged>>;
 
     async fn apply(&self, ledger: &mut Ledger) -> Result<Self::Output> {
-        ledger.check_space()?;
-        // Checked first, so that a refused report does not even make its job.
-        let mut checked = Vec::with_capacity(self.0.len());
-        for entry in self.0.iter() {
-            checked.push(match entry.prepared.update.parent_id {
-                Some(parent) if ledger.run(parent).await?.is_none() => {
-                    Err(Error::Invalid(format!("parent_id: there is no run {parent}")))
-                }
-                _ => Ok(entry),
-            });
-        }
-        // Where ids are unique beyond a job, a run stays in the job that its first event named.
-        let entries = || checked.iter().flatten().copied();
-        let wide: HashSet<(i64, &str)> = entries().flat_map(Entry::wide_keys).collect();
-        ledger.load_watched(&Vec::from_iter(wide)).await?;
-        let (mut seen, mut keys) = (HashSet::new(), BTreeSet::new());
-        for entry in entries() {
-            if entry.wide_keys().next().is_none_or(|key| ledger.watched_run(key.0, key.1).is_none() && seen.insert(key))
-            {
-                keys.insert(&entry.job);
-            }
-        }
-        let jobs = ledger.job_ids(keys).await?;
-        let narrow = entries().filter(|entry| entry.job.id_scope().is_none());
-        let narrow: Vec<_> = narrow.map(|entry| (jobs[&entry.job].0.0, entry.external_id.as_str())).collect();
-        ledger.load_watched(&narrow).await?;
+        merge_all(self.0.iter().collect(), ledger).await
+    }
 
-        let mut results = Vec::with_capacity(checked.len());
-        for entry in checked {
-            results.push(match entry {
-                Ok(entry) => entry.merge(ledger, jobs.get(&entry.job).copied().unwrap_or_default()).await?,
-                Err(refusal) => Err(refusal),
-            });
-        }
-        Ok(results)
+    async fn apply_with(&self, behind: &[&Self], ledger: &mut Ledger) -> Result<Vec<Self::Output>> {
+        let all = [&[self], behind].concat();
+        let sent = all.iter().flat_map(|reports| reports.0.iter()).collect();
+        let mut results = merge_all(sent, ledger).await?.into_iter();
+        Ok(all.iter().map(|reports| results.by_ref().take(reports.0.len()).collect()).collect())
     }
 
     fn weight(&self) -> usize {
         self.0.iter().map(|entry| entry.prepared.weight()).sum()
     }
+}
+
+async fn merge_all(sent: Vec<&Entry>, ledger: &mut Ledger) -> Result<Vec<Result<Merged>>> {
+    ledger.check_space()?;
+    // Checked first, so that a refused report does not even make its job.
+    let mut checked = Vec::with_capacity(sent.len());
+    for entry in sent {
+        checked.push(match entry.prepared.update.parent_id {
+            Some(parent) if ledger.run(parent).await?.is_none() => {
+                Err(Error::Invalid(format!("parent_id: there is no run {parent}")))
+            }
+            _ => Ok(entry),
+        });
+    }
+    // Where ids are unique beyond a job, a run stays in the job that its first event named.
+    let entries = || checked.iter().flatten().copied();
+    let wide: HashSet<(i64, &str)> = entries().flat_map(Entry::wide_keys).collect();
+    ledger.load_watched(&Vec::from_iter(wide)).await?;
+    let (mut seen, mut keys) = (HashSet::new(), BTreeSet::new());
+    for entry in entries() {
+        if entry.wide_keys().next().is_none_or(|key| ledger.watched_run(key.0, key.1).is_none() && seen.insert(key)) {
+            keys.insert(&entry.job);
+        }
+    }
+    let jobs = ledger.job_ids(keys).await?;
+    let narrow = entries().filter(|entry| entry.job.id_scope().is_none());
+    let narrow: Vec<_> = narrow.map(|entry| (jobs[&entry.job].0.0, entry.external_id.as_str())).collect();
+    ledger.load_watched(&narrow).await?;
+
+    let mut results = Vec::with_capacity(checked.len());
+    for entry in checked {
+        results.push(match entry {
+            Ok(entry) => entry.merge(ledger, jobs.get(&entry.job).copied().unwrap_or_default()).await?,
+            Err(refusal) => Err(refusal),
+        });
+    }
+    Ok(results)
 }
 
 impl Entry {

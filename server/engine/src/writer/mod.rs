@@ -6,6 +6,7 @@ mod ledger;
 mod prepared;
 mod signals;
 
+use std::any::Any;
 use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
 
@@ -29,6 +30,7 @@ const WAITING_WEIGHT: u32 = 100_000;
 /// A transaction takes no further write once it weighs this much, so that small writes do not wait long.
 const GROUP_WEIGHT: u32 = 2_000;
 const WAITING_WRITES: usize = 10_000;
+const OFFERED_TOGETHER: usize = 256;
 
 /// A change to the database. It may be applied again if its transaction is rolled back. It refuses before it changes
 /// anything: of its errors, only `Error::Storage` rolls back.
@@ -37,6 +39,11 @@ pub(crate) trait Write: Send + Sync + 'static {
     type Output: Send;
 
     async fn apply(&self, ledger: &mut Ledger) -> Result<Self::Output>;
+
+    /// Applies it, and as many of the writes behind it as can share its statements. Gives an output for each.
+    async fn apply_with(&self, _behind: &[&Self], ledger: &mut Ledger) -> Result<Vec<Self::Output>> {
+        Ok(vec![self.apply(ledger).await?])
+    }
 
     /// Zero for the small writes that must get through under load, such as a cancel.
     fn weight(&self) -> usize {
@@ -93,10 +100,11 @@ struct Request<W: Write> {
 
 /// A [`Request`] of any type.
 #[async_trait]
-trait Waiting: Send {
+trait Waiting: Any + Send {
     fn weight(&self) -> u32;
 
-    async fn apply(&mut self, ledger: &mut Ledger) -> Result<()>;
+    /// Gives how many were applied: this one, and perhaps the first of those behind it.
+    async fn apply(&mut self, behind: &mut [Box<dyn Waiting>], ledger: &mut Ledger) -> Result<usize>;
 
     fn answer(self: Box<Self>, committed: Result<()>);
 }
@@ -107,12 +115,20 @@ impl<W: Write> Waiting for Request<W> {
         (self.room.num_permits() as u32).max(1)
     }
 
-    async fn apply(&mut self, ledger: &mut Ledger) -> Result<()> {
-        match self.write.apply(ledger).await {
+    async fn apply(&mut self, behind: &mut [Box<dyn Waiting>], ledger: &mut Ledger) -> Result<usize> {
+        let alike = behind.iter_mut().map_while(|next| (&mut **next as &mut dyn Any).downcast_mut::<Self>());
+        let (writes, results): (Vec<_>, Vec<_>) =
+            alike.take(OFFERED_TOGETHER).map(|next| (&next.write, &mut next.result)).unzip();
+        let outputs = match self.write.apply_with(&writes, ledger).await {
             Err(error @ Error::Storage(_)) => return Err(error),
-            result => self.result = Some(result),
+            Err(refusal) => vec![Err(refusal)],
+            Ok(outputs) => outputs.into_iter().map(Ok).collect(),
+        };
+        let applied = outputs.len();
+        for (result, output) in [&mut self.result].into_iter().chain(results).zip(outputs) {
+            *result = Some(output);
         }
-        Ok(())
+        Ok(applied)
     }
 
     fn answer(self: Box<Self>, committed: Result<()>) {
@@ -185,13 +201,12 @@ impl Committer {
         let tx = self.db.begin().await.map_err(Failed::Database)?;
         let mut ledger = Ledger::new(tx, self);
         let apply = async {
-            let early = group.len();
-            for index in 0.. {
-                if index == early {
+            let (early, mut applied) = (group.len(), 0);
+            while let [request, behind @ ..] = &mut group[applied..] {
+                applied += request.apply(behind, &mut ledger).await?;
+                if applied == early {
                     take_in(group);
                 }
-                let Some(request) = group.get_mut(index) else { break };
-                request.apply(&mut ledger).await?;
             }
             crate::planning::follow_up(&mut ledger).await?;
             crate::incidents::follow_up(&mut ledger).await

@@ -16,6 +16,7 @@ on_both_databases!(
     a_reporter_cannot_write_into_an_own_job,
     closing_stores_what_waits_and_refuses_the_rest,
     a_bad_report_fails_alone_and_leaves_nothing,
+    requests_that_wait_together_each_get_their_own_answers,
     a_write_that_the_database_refuses_fails_alone,
     a_silent_reporter_is_presumed_killed_until_it_reports,
     a_jobs_status_and_backlog_follow_its_reports,
@@ -62,6 +63,31 @@ async fn a_bad_report_fails_alone_and_leaves_nothing(app: TestApp) {
     let results = app.send([finished("good", 1), orphan, finished("good", 2)].map(Report::check).into()).await.unwrap();
     assert_eq!(results.iter().map(Result::is_ok).collect::<Vec<_>>(), [true, false, true]);
     assert_eq!((app.runs().await.len(), app.admin.jobs().await.unwrap().len()), (2, 1));
+}
+
+async fn requests_that_wait_together_each_get_their_own_answers(app: TestApp) {
+    app.define(&[("own", STEP)]).await;
+    let request = async |number: usize| {
+        // Another kind of write comes between some of them.
+        if number == 300 {
+            app.trigger("own").await;
+            return;
+        }
+        let wanted = Vec::from_iter((number..=number + number % 3).map(|id| (id % 5 > 0).then_some(id)));
+        let report = |id: &Option<usize>| match id {
+            Some(id) => finished(&format!("job-{}", id % 7), *id).check(),
+            None => Report { parent_id: Some(RunId(9999)), ..finished("bad", 0) }.check(),
+        };
+        let answers = app.send(wanted.iter().map(report).collect()).await.unwrap();
+        let ids = answers.into_iter().map(|answer| answer.ok()?.run.external_id?.parse().ok());
+        assert_eq!(Vec::from_iter(ids), wanted);
+    };
+    let busy = app.db.begin().await.unwrap();
+    let mut requests = Box::pin(join_all((0..400).map(request)));
+    assert!(tokio::time::timeout(std::time::Duration::from_millis(200), &mut requests).await.is_err());
+    busy.commit().await.unwrap();
+    requests.await;
+    assert_eq!(app.admin.tally(&Default::default()).await.unwrap().total(), 400 / 5 * 4 + 1);
 }
 
 async fn a_write_that_the_database_refuses_fails_alone(app: TestApp) {
