@@ -75,14 +75,19 @@ pub fn text_field(
 }
 
 pub fn json_field(label: &'static str, value: String) -> AnyView {
-    let escaped = textarea_markup(&value);
+    let markup = textarea_markup(&value);
     view! {
-        <label class="labelled">{label}<textarea name="input" rows="10" spellcheck="false" placeholder="{\"region\": \"eu\"}" inner_html=escaped></textarea></label>
+        <label class="labelled">{label}<textarea name="input" rows="10" spellcheck="false" placeholder="{\"region\": \"eu\"}" inner_html=markup></textarea></label>
     }
     .into_any()
 }
 
 /// A textarea's children would be written out raw. The browser drops the first line break.
 pub fn textarea_markup(text: &str) -> String {
-    format!("\n{}", text.replace('&', "&amp;").replace('<', "&lt;"))
+    format!("\n{}", escaped(text))
+}
+
+/// For the elements that hold only text, where the comment that Leptos puts after children would show.
+pub fn escaped(text: &str) -> String {
+    text.replace('&', "&amp;").replace('<', "&lt;")
 }

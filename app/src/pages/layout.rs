@@ -4,6 +4,7 @@ use leptos::prelude::*;
 use model::monitor::Stall;
 
 use crate::components::controls::banner;
+use crate::components::dialog::escaped;
 use crate::components::task_panel::Tasks;
 use crate::icon::{Icon, SPRITE};
 use crate::links::{CLUSTERS, HISTORY, INCIDENTS, JOBS, Link, MONITOR, QUERY, SETTINGS, SOURCES, base, served};
@@ -16,7 +17,7 @@ pub(super) fn document(site: &Site, title: &str, zone: Option<&str>, body: impl 
                 <head>
                     <meta charset="utf-8" />
                     <meta name="viewport" content="width=device-width, initial-scale=1" />
-                    <title>{format!("{title} · Runboard")}</title>
+                    <title inner_html=format!("{} · Runboard", escaped(title))></title>
                     <link rel="icon" href=site.icon.clone() />
                     <link rel="stylesheet" href=site.stylesheet.clone() />
                     <link rel="preload" href=site.wasm.clone() r#as="fetch" crossorigin="anonymous" fetchpriority="low" />

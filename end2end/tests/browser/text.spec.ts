@@ -39,3 +39,12 @@ test("markup in names, errors, data and logs stays text", async ({ server, page,
   ]);
   expect(headers.get("content-security-policy")).toContain("script-src 'self' 'wasm-unsafe-eval';");
 });
+
+test("a tab's title names the page, and nothing else", async ({ server, page, open }) => {
+  const job = "a</title>&amp;b";
+  await server.post("/reports", { job, external_id: "1", status: "finished" });
+  await open("/jobs/1");
+  await expect(page).toHaveTitle(`${job} · Runboard`);
+  await page.getByRole("navigation", { name: "Sections" }).getByRole("link", { name: "History" }).click();
+  await expect(page).toHaveTitle("History · Runboard");
+});
