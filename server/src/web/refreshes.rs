@@ -55,14 +55,13 @@ struct Pace {
     next: Instant,
     /// A moving average, in which a rendering that was shared counts once.
     refresh_takes: Duration,
-    counted: u32,
     at_once: u32,
 }
 
 impl Default for Pace {
     fn default() -> Self {
         let at_once = std::thread::available_parallelism().map_or(1, |cores| cores.get().div_ceil(2) as u32);
-        Self { next: Instant::now(), refresh_takes: Duration::from_millis(1), counted: 1, at_once }
+        Self { next: Instant::now(), refresh_takes: Duration::from_millis(1), at_once }
     }
 }
 
@@ -78,8 +77,7 @@ impl Refreshes {
 
     fn note_cost(&self, cost: Duration) {
         let pace = &mut *self.pace.lock();
-        pace.counted = (pace.counted + 1).min(AVERAGED);
-        pace.refresh_takes = (pace.refresh_takes * (pace.counted - 1) + cost.min(LONGEST_COUNTED)) / pace.counted;
+        pace.refresh_takes = (pace.refresh_takes * (AVERAGED - 1) + cost.min(LONGEST_COUNTED)) / AVERAGED;
     }
 
     /// One that shows all that was stored by `heard_at`, or by now.
@@ -136,4 +134,18 @@ pub(super) async fn share(
     let answer = rendering.answer.get_or_init(render).await.clone();
     app.refreshes.note_cost(cost);
     answer.into_response()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_few_slow_renderings_after_a_start_do_not_set_the_pace_but_many_do() {
+        for (slow, milliseconds) in [(7, 1..3), (1000, 45..51)] {
+            let refreshes = Refreshes::default();
+            (0..slow).for_each(|_| refreshes.note_cost(Duration::from_secs(1)));
+            assert!(milliseconds.contains(&refreshes.pace.lock().refresh_takes.as_millis()));
+        }
+    }
 }
