@@ -55,6 +55,7 @@ pub struct Job {
 /// An entry in the list of all jobs. It has what pages filter and count by, so that they need not visit each job.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Listed {
+    pub created_at: Timestamp,
     job: Arc<Job>,
     status: JobStatus,
     behind_since: Option<Timestamp>,
@@ -72,7 +73,7 @@ impl Listed {
 
 impl From<Job> for Listed {
     fn from(job: Job) -> Self {
-        Self { status: job.status(), behind_since: job.behind_since(), job: Arc::new(job) }
+        Self { created_at: job.created_at, status: job.status(), behind_since: job.behind_since(), job: Arc::new(job) }
     }
 }
 

@@ -84,8 +84,6 @@ pub(super) const FILTERS: [(&str, &str); 8] = [
     ("target", "Target is"),
 ];
 
-const EVER: Range<Timestamp> = Timestamp::MIN..Timestamp::MAX;
-
 type Place = (&'static str, &'static str, fn(&Job) -> Option<&str>);
 
 pub(super) const PLACES: [Place; 3] = [
@@ -113,7 +111,8 @@ impl JobsQuery {
         let sort = link
             .get("sort")
             .map_or(Some(Column::Status), |key| Column::ALL.into_iter().find(|column| column.key() == key));
-        let (mut backlog, mut created, mut problems, zone) = (0..i64::MAX, EVER, Vec::new(), &*viewer.zone);
+        let (mut backlog, mut created, mut problems, zone) =
+            (0..i64::MAX, Timestamp::MIN..Timestamp::MAX, Vec::new(), &*viewer.zone);
         for (key, label, text) in FILTERS.iter().filter_map(|(key, label)| Some((*key, label, link.get(key)?))) {
             let read = match key {
                 "backlog_over" => parse_duration(text).map(|least| backlog.start = least + 1),
@@ -149,7 +148,7 @@ impl JobsQuery {
         jobs.retain(|job| {
             (self.statuses.is_empty() || self.statuses.contains(&job.status()))
                 && self.backlog.contains(&job.backlog_ms(now))
-                && (self.created == EVER || self.created.contains(&job.created_at))
+                && self.created.contains(&job.created_at)
                 && places.iter().all(|(key, _, of)| self.link.all(key).any(|name| of(job) == Some(name)))
                 && words.iter().all(|word| job.name.to_lowercase().contains(word))
         });

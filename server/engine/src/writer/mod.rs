@@ -30,6 +30,7 @@ const WAITING_WEIGHT: u32 = 100_000;
 /// A transaction takes no further write once it weighs this much, so that small writes do not wait long.
 const GROUP_WEIGHT: u32 = 2_000;
 const WAITING_WRITES: usize = 10_000;
+/// Each write looks at this many behind it at most, so that a long group does not cost its square.
 const OFFERED_TOGETHER: usize = 256;
 
 /// A change to the database. It may be applied again if its transaction is rolled back. It refuses before it changes
